@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.28)
+
+set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, RelWithDebInfo or Debug")
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "Flags of a release build")
+project(cutaway VERSION 0.1.0 LANGUAGES CXX)
+
+set(CUTAWAY_CUDA_HEADERS "" CACHE PATH "A prefix that holds the headers of CUDA, cuBLAS, cuDNN and NVML")
+set(CUTAWAY_SANITIZER "" CACHE STRING "A value for -fsanitize, such as thread or address")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_OPTIMIZE_DEPENDENCIES ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-psabi -Werror=return-type -ffunction-sections)
+add_link_options(LINKER:--as-needed LINKER:--gc-sections)
+if(CUTAWAY_SANITIZER)
+  add_compile_options(-fsanitize=${CUTAWAY_SANITIZER} -O1 -g1)
+  add_link_options(-fsanitize=${CUTAWAY_SANITIZER})
+endif()
+
+include(cmake/dependencies.cmake)
+add_subdirectory(src)
+add_subdirectory(tests)

@@ -1,0 +1,78 @@
+"""Configures and runs CMake with the provisioned toolchain."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from tools.provision import CUDA_HEADERS, NVRTC, PYTHON, TOOLCHAIN, toolchain_program
+from tools.shell import CACHE, ROOT, capture, job_count, locked, run
+
+BUILD = ROOT / "build"
+
+
+def build(targets: Sequence[str] = (), sanitizer: str = "") -> Path:
+    """Builds `targets`, or else the program, and returns the build folder. Each sanitizer has its own."""
+    folder = BUILD / f"sanitize-{sanitizer}" if sanitizer else BUILD
+    with locked(folder / "dev.lock"):
+        configure(folder, sanitizer)
+        if any(target.startswith("test") for target in targets):
+            _write_test_environment(folder)
+        run([TOOLCHAIN.path / "bin" / "ninja", "-C", folder, f"-j{job_count()}", *targets])
+    return folder
+
+
+def configure(folder: Path, sanitizer: str = "") -> None:
+    """Runs CMake if its options have changed. Ninja notices all other changes by itself."""
+    toolchain = TOOLCHAIN.ensure()
+    options = [
+        f"-S{ROOT}",
+        f"-B{folder}",
+        "-GNinja",
+        f"-DCMAKE_MAKE_PROGRAM={toolchain / 'bin' / 'ninja'}",
+        f"-DCMAKE_CXX_COMPILER={toolchain_program('g++')}",
+        f"-DCMAKE_CXX_COMPILER_LAUNCHER={';'.join(_compiler_launcher())}",
+        f"-DCMAKE_EXE_LINKER_FLAGS=-B{toolchain / 'libexec' / 'mold'}",
+        f"-DCMAKE_PREFIX_PATH={toolchain}",
+        f"-DCUTAWAY_CUDA_HEADERS={CUDA_HEADERS.ensure()}",
+        f"-DCUTAWAY_SANITIZER={sanitizer}",
+    ]
+    stamp = folder / "dev-options.txt"
+    if stamp.exists() and stamp.read_text().splitlines() == options:
+        return
+    # Flags that an activated conda environment exports would otherwise leak into the build.
+    capture([toolchain / "bin" / "cmake", "--fresh", *options], {"CXXFLAGS": "", "LDFLAGS": ""})
+    stamp.write_text("\n".join(options))
+
+
+def _compiler_launcher() -> list[str]:
+    """ccache, set up so that a checkout in another folder hits the same entries."""
+    ccache = [
+        str(TOOLCHAIN.path / "bin" / "ccache"),
+        f"cache_dir={CACHE / 'ccache'}",
+        f"base_dir={ROOT}",
+        "hash_dir=false",
+        "depend_mode=true",
+        "sloppiness=include_file_mtime,include_file_ctime",
+    ]
+    if not shutil.which("flock"):
+        return ccache
+    locks = CACHE / "compile-locks"
+    locks.mkdir(parents=True, exist_ok=True)
+    return [str(ROOT / "tools" / "compile-in-turn"), str(locks), *ccache]
+
+
+def environment_for_tests() -> dict[str, str]:
+    """Where tests find what is not compiled into them."""
+    (onnx_data,) = PYTHON.ensure().glob("lib/python3.??/site-packages/onnx/backend/test/data")
+    return {
+        "CUTAWAY_SOURCE_DIR": str(ROOT),
+        "CUTAWAY_CUDA_PATH": str(NVRTC.ensure() / "lib"),
+        "CUTAWAY_HOST_CXX": str(toolchain_program("g++")),
+        "CUTAWAY_ONNX_TEST_DATA": str(onnx_data),
+    }
+
+
+def _write_test_environment(folder: Path) -> None:
+    """tests/main.cpp reads this file, so that a test program also works when it is started by hand."""
+    lines = (f"{name}={value}\n" for name, value in environment_for_tests().items())
+    (folder / "test.env").write_text("".join(lines))

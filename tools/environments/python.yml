@@ -1,0 +1,12 @@
+# What `./dev python`, the Python tests and the Python linters run in.
+name: python
+channels: [conda-forge]
+dependencies:
+  - python=3.11
+  - numpy
+  - onnx=1.22.0  # The last release that ships the conformance cases.
+  - onnxruntime ==1.26.0 *cpu
+  - pillow
+  - pytest
+  - ruff
+  - mypy

@@ -1,0 +1,77 @@
+"""Installs conda-forge packages into prefixes in the user's cache, which all checkouts share."""
+
+import hashlib
+import platform
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from tools.shell import CACHE, ROOT, DevError, capture, locked, say
+
+
+@dataclass(frozen=True)
+class Prefix:
+    """One package list. Its folder is named by the list's hash, so a changed list gets a fresh one."""
+
+    name: str
+    package_list: Path
+    with_dependencies: bool = True
+
+    @property
+    def specs(self) -> list[str]:
+        lines = (line.partition("#")[0].strip() for line in self.package_list.read_text().splitlines())
+        return [line.removeprefix("- ") for line in lines if line.startswith("- ")]
+
+    @property
+    def path(self) -> Path:
+        digest = hashlib.sha256("\n".join(self.specs).encode()).hexdigest()
+        return CACHE / f"{self.name}-{digest[:12]}"
+
+    def ensure(self) -> Path:
+        """Installs the packages unless they are there, and returns the folder."""
+        path = self.path
+        complete = path / ".complete"
+        if complete.exists():
+            return path
+        if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
+            raise DevError("Cutaway builds on x86-64 Linux only")
+        with locked(path.with_suffix(".lock")):
+            if not complete.exists():
+                say(f"installing {self.package_list.relative_to(ROOT)} from conda-forge into {path}")
+                shutil.rmtree(path, ignore_errors=True)  # What an interrupted attempt left.
+                install = _install_with_micromamba if shutil.which("micromamba") else _install_with_rattler
+                install(self)
+                complete.touch()
+        return path
+
+
+_LISTS = ROOT / "tools" / "environments"
+TOOLCHAIN = Prefix("toolchain", ROOT / "environment.yml")
+CUDA_HEADERS = Prefix("cuda-headers", _LISTS / "cuda-headers.yml", with_dependencies=False)
+NVRTC = Prefix("nvrtc", _LISTS / "nvrtc.yml", with_dependencies=False)
+PYTHON = Prefix("python", _LISTS / "python.yml")
+LINT = Prefix("lint", _LISTS / "lint.yml")
+
+
+def toolchain_program(name: str) -> Path:
+    """The toolchain's `g++`, `nm`, `strip` and so on."""
+    return TOOLCHAIN.ensure() / "bin" / f"x86_64-conda-linux-gnu-{name}"
+
+
+def _install_with_micromamba(prefix: Prefix) -> None:
+    options = ["--yes", "--quiet", "--prefix", str(prefix.path), "--override-channels", "--channel", "conda-forge"]
+    if prefix.with_dependencies:
+        capture(["micromamba", "create", *options, *prefix.specs])
+        return
+    # --no-deps still solves, and these packages' dependencies conflict, so each takes a call of its own.
+    for index, spec in enumerate(prefix.specs):
+        capture(["micromamba", "install" if index else "create", "--no-deps", *options, spec])
+
+
+def _install_with_rattler(prefix: Prefix) -> None:
+    from tools.wheels import ensure_wheel
+
+    options = [] if prefix.with_dependencies else ["--no-deps"]
+    script = ROOT / "tools" / "rattler_install.py"
+    capture([sys.executable, script, *options, prefix.path, *prefix.specs], {"PYTHONPATH": str(ensure_wheel())})
