@@ -14,14 +14,14 @@ def build(targets: Sequence[str] = (), sanitizer: str = "") -> Path:
     """Builds `targets`, or else the program, and returns the build folder. Each sanitizer has its own."""
     folder = BUILD / f"sanitize-{sanitizer}" if sanitizer else BUILD
     with locked(folder / "dev.lock"):
-        configure(folder, sanitizer)
+        _configure(folder, sanitizer)
         if any(target.startswith("test") for target in targets):
             _write_test_environment(folder)
         run([TOOLCHAIN.path / "bin" / "ninja", "-C", folder, f"-j{job_count()}", *targets])
     return folder
 
 
-def configure(folder: Path, sanitizer: str = "") -> None:
+def _configure(folder: Path, sanitizer: str) -> None:
     """Runs CMake if its options have changed. Ninja notices all other changes by itself."""
     toolchain = TOOLCHAIN.ensure()
     options = [
@@ -76,3 +76,10 @@ def _write_test_environment(folder: Path) -> None:
     """tests/main.cpp reads this file, so that a test program also works when it is started by hand."""
     lines = (f"{name}={value}\n" for name, value in environment_for_tests().items())
     (folder / "test.env").write_text("".join(lines))
+
+
+def program_of_test(source: Path) -> str | None:
+    """The test program that a file under tests/ belongs to, by the rule in tests/CMakeLists.txt."""
+    folders = source.relative_to(ROOT / "tests").parts[:-1]
+    name = folders[1] if folders[0] == "backends" and len(folders) > 1 else folders[0]
+    return None if name == "support" else f"test_{name}"

@@ -3,22 +3,63 @@
 import argparse
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from tools.build import build
+from tools.bundle import bundle
+from tools.demo import demo
+from tools.lint import format_files, lint_files
 from tools.provision import PYTHON
 from tools.shell import DevError, say
+from tools.testing import run_all_tests
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="./dev",
+        description="Builds, tests and packs Cutaway. Each command first installs what it needs into your cache.",
+        epilog="CUTAWAY_JOBS limits how many processes run at a time. See docs/development.md.",
+    )
+    add = parser.add_subparsers(dest="command", required=True, metavar="COMMAND").add_parser
+    add("demo", help="build, then compile, run and time an example network")
+    add("build", help="build build/bin/cutaway, or the named targets").add_argument("targets", nargs="*")
+    add("test", help="run the tests").add_argument("--long", action="store_true", help="add the slow tests")
+    add("lint", help="check all files, or the named files and folders").add_argument("paths", nargs="*", type=Path)
+    add("format", help="format all files, or the named files and folders").add_argument("paths", nargs="*", type=Path)
+    add("python", help="run a Python that has NumPy, onnx and onnxruntime")
+    add("bundle", help="pack the program and its tests, or the named programs").add_argument("targets", nargs="*")
+    return parser
+
+
+def _run(arguments: Sequence[str]) -> int:
+    if arguments and arguments[0] == "python":  # Its options are Python's, not ours.
+        python = str(PYTHON.ensure() / "bin" / "python")
+        os.execv(python, [python, *arguments[1:]])
+    options = _parser().parse_args(arguments)
+    match options.command:
+        case "demo":
+            demo()
+        case "build":
+            build(options.targets)
+        case "test":
+            tally = run_all_tests(options.long)
+            print(tally)
+            return tally.exit_status
+        case "lint":
+            lint_files(options.paths)
+        case "format":
+            format_files(options.paths)
+        case "bundle":
+            archive = bundle(options.targets)
+            say(f"wrote {os.path.relpath(archive)} ({archive.stat().st_size / 2**20:.1f} MiB)")
+    return 0
 
 
 def main(arguments: Sequence[str]) -> int:
     try:
-        if arguments and arguments[0] == "python":
-            python = PYTHON.ensure() / "bin" / "python"
-            os.execv(python, [python, *arguments[1:]])
-        parser = argparse.ArgumentParser(prog="./dev")
-        commands = parser.add_subparsers(dest="command", required=True)
-        commands.add_parser("build").add_argument("targets", nargs="*")
-        build(parser.parse_args(arguments).targets)
+        return _run(arguments)
     except DevError as error:
         say(str(error))
         return 1
-    return 0
+    except KeyboardInterrupt:
+        return 130

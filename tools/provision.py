@@ -7,6 +7,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from tools.rattler_wheel import ensure_rattler
 from tools.shell import CACHE, ROOT, DevError, capture, locked, say
 
 
@@ -70,8 +71,6 @@ def _install_with_micromamba(prefix: Prefix) -> None:
 
 
 def _install_with_rattler(prefix: Prefix) -> None:
-    from tools.wheels import ensure_wheel
-
     options = [] if prefix.with_dependencies else ["--no-deps"]
     script = ROOT / "tools" / "rattler_install.py"
-    capture([sys.executable, script, *options, prefix.path, *prefix.specs], {"PYTHONPATH": str(ensure_wheel())})
+    capture([sys.executable, script, *options, prefix.path, *prefix.specs], {"PYTHONPATH": str(ensure_rattler())})

@@ -57,3 +57,9 @@ def locked(path: Path) -> Iterator[None]:
             say(f"waiting for another process that holds {path}")
             fcntl.flock(file, fcntl.LOCK_EX)
         yield
+
+
+def project_files() -> list[Path]:
+    """Every file that git tracks or would track."""
+    names = capture(["git", "-C", ROOT, "ls-files", "-z", "--cached", "--others", "--exclude-standard"])
+    return sorted({ROOT / name for name in names.split("\0") if (ROOT / name).is_file()})

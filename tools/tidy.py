@@ -1,0 +1,93 @@
+"""Runs clang-tidy, and remembers by content which files were clean."""
+
+import functools
+import hashlib
+import json
+import re
+import shlex
+import subprocess
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from tools.build import BUILD, build
+from tools.provision import LINT, TOOLCHAIN
+from tools.shell import CACHE, ROOT, job_count, say
+
+_INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
+_INCLUDE_FOLDERS = (ROOT / "src", ROOT / "include", ROOT / "tests", ROOT)
+_CLEAN = CACHE / "tidy-clean"
+
+
+def tidy(files: Sequence[Path]) -> bool:
+    """Returns whether all are clean. A header is checked as part of a source that includes it."""
+    build(["build.ninja"])  # Brings compile_commands.json up to date.
+    entries = json.loads((BUILD / "compile_commands.json").read_text())
+    commands = {Path(entry["file"]): entry["command"] for entry in entries if BUILD not in Path(entry["file"]).parents}
+    sources = [file for file in files if file in commands]
+    for header in (file for file in files if file.suffix == ".h"):
+        if not any(header in _project_includes(source) for source in sources):
+            sources += [source for source in commands if header in _project_includes(source)][:1]
+
+    _CLEAN.mkdir(parents=True, exist_ok=True)
+    flags = {source: _clang_flags(commands[source]) for source in sources}
+    marks = {source: _CLEAN / _digest(source, flags[source]) for source in sources}
+    pending = [source for source in sources if not marks[source].exists()]
+    if pending:
+        say(f"clang-tidy: checking {len(pending)} files; {len(sources) - len(pending)} more are unchanged")
+    with ThreadPoolExecutor(job_count()) as pool:
+        return all(list(pool.map(lambda source: _check(source, flags[source], marks[source]), pending)))
+
+
+def _check(source: Path, flags: Sequence[str], mark: Path) -> bool:
+    command = [str(LINT.ensure() / "bin" / "clang-tidy"), "--quiet", str(source), "--", *flags]
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        print((result.stdout or result.stderr).replace(f"{ROOT}/", ""), end="", flush=True)
+        return False
+    mark.touch()
+    return True
+
+
+def _clang_flags(gcc_command: str) -> list[str]:
+    """The definitions and include folders of a compile command, with the toolchain's own standard library."""
+    words = shlex.split(gcc_command)
+    flags = [word for word in words if word.startswith(("-D", "-I", "-std="))]
+    flags += [f"-isystem{words[index + 1]}" for index, word in enumerate(words) if word == "-isystem"]
+    triple = "x86_64-conda-linux-gnu"
+    return [
+        *flags,
+        f"--target={triple}",
+        f"--gcc-toolchain={TOOLCHAIN.path}",
+        f"--sysroot={TOOLCHAIN.path / triple / 'sysroot'}",
+        "-DHWY_COMPILE_ONLY_STATIC",  # One instruction set is enough for reading the source.
+        "-w",
+    ]
+
+
+def _digest(source: Path, flags: Sequence[str]) -> str:
+    """Covers all that the verdict depends on. The prefixes' names, in the flags, stand for other people's headers."""
+    digest = hashlib.sha256(f"{LINT.path.name} {source} {flags}".replace(str(ROOT), "").encode())
+    settings = [folder / ".clang-tidy" for folder in source.parents if folder.is_relative_to(ROOT)]
+    for file in [*filter(Path.exists, settings), *sorted(_project_includes(source))]:
+        digest.update(file.read_bytes())
+    return digest.hexdigest()
+
+
+@functools.cache
+def _project_includes(source: Path) -> frozenset[Path]:
+    """The file itself, and every file of ours that it includes, directly or not."""
+    found = {source}
+    unread = [source]
+    while unread:
+        new = _direct_includes(unread.pop()) - found
+        found |= new
+        unread += new
+    return frozenset(found)
+
+
+@functools.cache
+def _direct_includes(file: Path) -> frozenset[Path]:
+    names = _INCLUDE.findall(file.read_text())
+    candidates = (folder / name for name in names for folder in (file.parent, *_INCLUDE_FOLDERS))
+    return frozenset(path.resolve() for path in candidates if path.is_file())
