@@ -1,0 +1,46 @@
+// CUTAWAY_CODE(identifier, stable name, who can put it right, explanation)
+
+// Files.
+CUTAWAY_CODE(cannot_read, "cannot-read", input, "A file is missing, is a folder, or may not be read.")
+CUTAWAY_CODE(cannot_write, "cannot-write", machine, "A file could not be written. What was at its path is untouched.")
+CUTAWAY_CODE(wrong_file_kind, "wrong-file-kind", input, "The file's content is of another kind than the command takes.")
+CUTAWAY_CODE(damaged_file, "damaged-file", input, "The file is of the right kind, but cut short or altered.")
+CUTAWAY_CODE(newer_format, "newer-format", input, "The file was written in a format that this release does not know.")
+CUTAWAY_CODE(external_data, "external-data", input, "Weights kept beside the model are missing, short or out of reach.")
+
+// The model's structure.
+CUTAWAY_CODE(invalid_model, "invalid-model", input, "The model breaks a rule of the ONNX format.")
+CUTAWAY_CODE(undefined_tensor, "undefined-tensor", input, "A node reads a tensor that nothing produces.")
+CUTAWAY_CODE(duplicate_name, "duplicate-name", input, "Two producers give their tensors the same name.")
+CUTAWAY_CODE(cycle, "cycle", input, "A node depends on its own result.")
+CUTAWAY_CODE(nodes_out_of_order, "nodes-out-of-order", input, "A node is listed before the node that it reads from.")
+CUTAWAY_CODE(unsupported_opset, "unsupported-opset", input, "The model's operator set is outside the supported range.")
+CUTAWAY_CODE(unsupported_operator, "unsupported-operator", input, "Cutaway cannot run this operator, or this form of it.")
+
+// One node's rules.
+CUTAWAY_CODE(shape_mismatch, "shape-mismatch", input, "The sizes of a node's operands do not fit its rule.")
+CUTAWAY_CODE(type_mismatch, "type-mismatch", input, "The element types of a node's operands do not fit its rule.")
+CUTAWAY_CODE(invalid_attribute, "invalid-attribute", input, "An attribute is missing, unknown, or has an invalid value.")
+CUTAWAY_CODE(index_out_of_range, "index-out-of-range", input, "An index lies outside the axis that it selects from.")
+CUTAWAY_CODE(too_large, "too-large", input, "A size is beyond what can be represented or handled.")
+
+// Inputs and options.
+CUTAWAY_CODE(usage, "usage", usage, "An option is missing, unknown or malformed.")
+CUTAWAY_CODE(input_name, "input-name", input, "An input is missing, or the model has none of that name.")
+CUTAWAY_CODE(input_shape, "input-shape", input, "An input's shape is not one that the model takes.")
+CUTAWAY_CODE(input_type, "input-type", input, "An input's element type is not the one that the model takes.")
+CUTAWAY_CODE(assumed_size, "assumed-size", input, "A dynamic size was not given, so one was assumed.")
+
+// The machine.
+CUTAWAY_CODE(no_device, "no-device", machine, "The device asked for is absent, or cannot be used.")
+CUTAWAY_CODE(missing_library, "missing-library", machine, "A library that is loaded at run time was not found.")
+CUTAWAY_CODE(out_of_memory, "out-of-memory", machine, "The host or the device has too little free memory.")
+CUTAWAY_CODE(device_failure, "device-failure", machine, "The driver or a library of the device reported a failure.")
+CUTAWAY_CODE(unsupported_precision, "unsupported-precision", machine, "This device cannot compute in that precision.")
+CUTAWAY_CODE(replanned, "replanned", machine, "The engine was tuned elsewhere, and has been planned again here.")
+CUTAWAY_CODE(cache_unusable, "cache-unusable", machine, "The cache cannot be read or written, so builds are slower.")
+CUTAWAY_CODE(host_step, "host-step", machine, "A step has no kernel for this device, and runs on the host.")
+
+// Ours.
+CUTAWAY_CODE(tactic_rejected, "tactic-rejected", ours, "An implementation gave a wrong answer, and was not used.")
+CUTAWAY_CODE(internal, "internal", ours, "Cutaway broke one of its own invariants.")

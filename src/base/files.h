@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cutaway {
+
+// Read-only bytes that stay valid while any copy of `data` lives.
+struct Bytes {
+  std::shared_ptr<std::byte> data;
+  size_t size = 0;
+
+  static Bytes copy_of(std::string_view text);
+  std::string_view view() const { return {reinterpret_cast<const char*>(data.get()), size}; }
+  Bytes slice(size_t offset, size_t length) const { return {{data, data.get() + offset}, length}; }
+};
+
+// Maps a file into memory, so that only the pages that are used get read. Pipes are read whole.
+Bytes read_file(const std::string& path);
+
+// Writes the pieces one after another. Readers see the old file or the whole new one, even after a crash.
+void write_file(const std::string& path, const std::vector<std::string_view>& pieces);
+
+// Where tactics and compiled kernels are kept: $CUTAWAY_CACHE_DIR, else `cutaway` in the user's cache folder.
+std::string cache_folder();
+
+}  // namespace cutaway

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "base/tensor.h"
+#include "runtime/device.h"
+
+namespace cutaway {
+
+// Constants on a device. Each is kept once in each layout, however many steps and plans use it, and for as long as
+// one does. Safe to call from several threads.
+class WeightStore {
+ public:
+  explicit WeightStore(Device& device);
+  ~WeightStore();
+
+  Memory plain(const Tensor& constant);
+
+  // The bytes that `pack` makes from `constant`. It runs only if no copy in this `layout` is alive.
+  Memory packed(const Tensor& constant, const std::string& layout, const std::function<Tensor()>& pack);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace cutaway
