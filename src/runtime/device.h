@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 namespace cutaway {
 
@@ -33,6 +35,13 @@ class Stream {
 
   // The milliseconds that the device spends on what `enqueue` issues. Waits.
   virtual double time(const std::function<void()>& enqueue) = 0;
+
+  // The same for `enqueue(0)` to `enqueue(count - 1)`. A GPU queues them all between events, and waits only once.
+  virtual std::vector<double> time_each(int count, const std::function<void(int)>& enqueue) {
+    std::vector<double> times(count);
+    for (int index = 0; index < count; ++index) times[index] = time([&] { enqueue(index); });
+    return times;
+  }
 
   // A word that kernels can write and the host can read after wait(). See Launch::fault_code.
   virtual int32_t* fault_word() = 0;

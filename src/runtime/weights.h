@@ -21,6 +21,8 @@ class WeightStore {
   Memory packed(const Tensor& constant, const std::string& layout, const std::function<Tensor()>& pack);
 
  private:
+  Memory find_or_place(const Tensor& constant, std::string layout, const std::function<Tensor()>& pack);
+
   struct State;
   std::unique_ptr<State> state_;
 };
