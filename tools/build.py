@@ -14,15 +14,15 @@ def build(targets: Sequence[str] = (), sanitizer: str = "") -> Path:
     """Builds `targets`, or else the program, and returns the build folder. Each sanitizer has its own."""
     folder = BUILD / f"sanitize-{sanitizer}" if sanitizer else BUILD
     with locked(folder / "dev.lock"):
-        _configure(folder, sanitizer)
+        configure(folder, sanitizer)
         if any(target.startswith("test") for target in targets):
             _write_test_environment(folder)
         run([TOOLCHAIN.path / "bin" / "ninja", "-C", folder, f"-j{job_count()}", *targets])
     return folder
 
 
-def _configure(folder: Path, sanitizer: str) -> None:
-    """Runs CMake if its options have changed. Ninja notices all other changes by itself."""
+def configure(folder: Path, sanitizer: str = "") -> None:
+    """Quietly brings the build files, and compile_commands.json, up to date."""
     toolchain = TOOLCHAIN.ensure()
     options = [
         f"-S{ROOT}",
@@ -38,6 +38,7 @@ def _configure(folder: Path, sanitizer: str) -> None:
     ]
     stamp = folder / "dev-options.txt"
     if stamp.exists() and stamp.read_text().splitlines() == options:
+        capture([toolchain / "bin" / "ninja", "-C", folder, "build.ninja"])
         return
     # Flags that an activated conda environment exports would otherwise leak into the build.
     capture([toolchain / "bin" / "cmake", "--fresh", *options], {"CXXFLAGS": "", "LDFLAGS": ""})

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tools.build import BUILD, build
+from tools.build import BUILD, configure
 from tools.provision import LINT, TOOLCHAIN
-from tools.shell import CACHE, ROOT, job_count, say
+from tools.shell import CACHE, ROOT, job_count, locked, say
 
 _INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 _INCLUDE_FOLDERS = (ROOT / "src", ROOT / "include", ROOT / "tests", ROOT)
@@ -21,7 +21,8 @@ _CLEAN = CACHE / "tidy-clean"
 
 def tidy(files: Sequence[Path]) -> bool:
     """Returns whether all are clean. A header is checked as part of a source that includes it."""
-    build(["build.ninja"])  # Brings compile_commands.json up to date.
+    with locked(BUILD / "dev.lock"):
+        configure(BUILD)
     entries = json.loads((BUILD / "compile_commands.json").read_text())
     commands = {Path(entry["file"]): entry["command"] for entry in entries if BUILD not in Path(entry["file"]).parents}
     sources = [file for file in files if file in commands]

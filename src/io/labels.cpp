@@ -1,10 +1,8 @@
 #include "io/labels.h"
 
-#include <iconv.h>
-
 #include <algorithm>
+#include <bit>
 #include <nlohmann/json.hpp>
-#include <optional>
 
 #include "base/codes.h"
 
@@ -13,31 +11,50 @@ namespace {
 
 using Labels = std::vector<std::string>;
 
-std::optional<std::string> to_utf8(std::string text, const char* encoding) {
-  std::string result(text.size() * 2, '\0');
-  char* from = text.data();
-  char* to = result.data();
-  size_t unread = text.size();
-  size_t room = result.size();
-  iconv_t converter = iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<intptr_t>(converter) == -1) return std::nullopt;
-  iconv(converter, &from, &unread, &to, &room);
-  iconv_close(converter);
-  if (unread > 0) return std::nullopt;
-  return result.substr(0, result.size() - room);
+void append_utf8(std::string& text, uint32_t code) {
+  const int continuations = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+  const uint32_t lead = continuations == 0 ? 0 : 0xff80U >> continuations;
+  text += static_cast<char>(lead | code >> (6 * continuations));
+  for (int index = continuations - 1; index >= 0; --index)
+    text += static_cast<char>(0x80 | (code >> (6 * index) & 0x3f));
 }
 
-std::string decoded(std::string_view bytes, const std::string& name) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  const bool is_utf16 = bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff");
-  if (bytes.starts_with(kByteOrderMark)) bytes.remove_prefix(kByteOrderMark.size());
-  std::optional<std::string> text = to_utf8(std::string(bytes), is_utf16 ? "UTF-16" : "UTF-8");
-  if (!text && !is_utf16) text = to_utf8(std::string(bytes), "ISO-8859-1");
-  if (!text || text->find('\0') != std::string::npos) {
-    throw Error(codes::wrong_file_kind, "`{}` is not a text file", name)
-        .help("give a UTF-8 file with the name of one class on each line");
+bool is_utf8(std::string_view bytes) {
+  int continuations = 0;
+  for (const char byte : bytes) {
+    const int leading_ones = std::countl_one(static_cast<uint8_t>(byte));
+    if ((leading_ones == 1) != (continuations > 0) || leading_ones > 4) return false;
+    continuations = continuations > 0 ? continuations - 1 : std::max(leading_ones - 1, 0);
   }
-  return *text;
+  return continuations == 0;
+}
+
+// `bytes` starts with a byte order mark.
+std::string from_utf16(std::string_view bytes) {
+  const size_t high = bytes.starts_with('\xff') ? 1 : 0;
+  const auto unit_at = [&](size_t at) -> uint32_t {
+    return static_cast<uint8_t>(bytes[at + high]) << 8 | static_cast<uint8_t>(bytes[at + 1 - high]);
+  };
+  std::string text;
+  for (size_t at = 2; at + 2 <= bytes.size(); at += 2) {
+    uint32_t code = unit_at(at);
+    if (code >> 10 == 0xd800 >> 10 && at + 4 <= bytes.size()) {  // The first of a surrogate pair.
+      at += 2;
+      code = 0x10000 + ((code & 0x3ff) << 10 | (unit_at(at) & 0x3ff));
+    }
+    append_utf8(text, code);
+  }
+  return text;
+}
+
+std::string as_utf8(std::string_view bytes) {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) return from_utf16(bytes);
+  if (bytes.starts_with(kByteOrderMark)) bytes.remove_prefix(kByteOrderMark.size());
+  if (is_utf8(bytes)) return std::string(bytes);
+  std::string text;
+  for (const char latin1 : bytes) append_utf8(text, static_cast<uint8_t>(latin1));
+  return text;
 }
 
 Labels trimmed_lines(std::string_view text) {
@@ -73,7 +90,11 @@ Labels from_json(const nlohmann::json& root, const std::string& name) {
 }  // namespace
 
 Labels parse_labels(const Bytes& content, const std::string& name, int64_t count) {
-  const std::string text = decoded(content.view(), name);
+  const std::string text = as_utf8(content.view());
+  if (text.find('\0') != std::string::npos) {
+    throw Error(codes::wrong_file_kind, "`{}` is not a text file", name)
+        .help("give a UTF-8 file with the name of one class on each line");
+  }
   const auto json = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
   Labels labels = json.is_structured() ? from_json(json, name) : trimmed_lines(text);
   // A blank line may stand for a class with no name, so blank lines go only while there are too many.
