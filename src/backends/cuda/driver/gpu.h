@@ -41,6 +41,7 @@ struct alignas(64) TensorMap {
 // One CUDA device, on its primary context. Every call makes that context current, so any thread may call.
 class Gpu : public Device {
  public:
+  virtual int index() const = 0;
   virtual const Target& target() const = 0;
 
   // Compiles for this device, by way of the code cache. On Hopper the target is sm_90a.
@@ -50,6 +51,7 @@ class Gpu : public Device {
   virtual TensorMap tensor_map(const TensorMapLayout& layout, void* address) const = 0;
 };
 
+// The cache may be null. Throws no-device.
 std::shared_ptr<Gpu> open_gpu(int index, std::shared_ptr<CodeCache> code_cache);
 
 }  // namespace cutaway::cuda

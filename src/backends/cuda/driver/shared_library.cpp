@@ -1,0 +1,193 @@
+#include "backends/cuda/driver/shared_library.h"
+
+#include <dlfcn.h>
+#include <glob.h>
+#include <link.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/codes.h"
+#include "base/files.h"
+#include "base/log.h"
+
+namespace cutaway::cuda {
+namespace {
+
+using Paths = std::vector<std::string>;
+
+void append(Paths& paths, const Paths& more) { paths.insert(paths.end(), more.begin(), more.end()); }
+
+std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/')); }
+
+bool exists(const std::string& path) { return access(path.c_str(), R_OK) == 0; }
+
+Paths folders_in(const char* variable) {
+  Paths folders;
+  const char* value = std::getenv(variable);
+  for (std::string_view rest = value != nullptr ? value : ""; !rest.empty();) {
+    const size_t length = std::min(rest.find(':'), rest.size());
+    if (length > 0) folders.emplace_back(rest.substr(0, length));
+    rest.remove_prefix(std::min(length + 1, rest.size()));
+  }
+  return folders;
+}
+
+Paths matching(const std::string& pattern) {
+  glob_t found{};
+  Paths paths;
+  if (glob(pattern.c_str(), 0, nullptr, &found) == 0) paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  globfree(&found);
+  return paths;
+}
+
+Paths files_in(const Paths& folders, const LibraryName& name) {
+  Paths paths;
+  for (const std::string& folder : folders) {
+    for (const std::string& file : name.files) paths.push_back(folder + "/" + file);
+  }
+  return paths;
+}
+
+// A copy that the process holds already, as it does once PyTorch is imported. Two copies of cuDNN do not mix.
+Paths already_loaded(const std::string& file) {
+  void* handle = dlopen(file.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  if (handle == nullptr) return {};
+  link_map* map = nullptr;
+  Paths paths;
+  if (dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0) paths.emplace_back(map->l_name);
+  dlclose(handle);
+  return paths;
+}
+
+// Every format of the loader's cache holds each full path as a string that ends in NUL.
+Paths in_loader_cache(const std::string& file) {
+  const std::string cache_path = "/etc/ld.so.cache";
+  if (!exists(cache_path)) return {};
+  const Bytes bytes = read_file(cache_path);
+  const std::string_view cache = bytes.view();
+  const std::string ending = "/" + file + '\0';
+  Paths paths;
+  for (size_t at = cache.find(ending); at != std::string_view::npos; at = cache.find(ending, at + 1)) {
+    paths.emplace_back(cache.data() + cache.find('/', cache.rfind('\0', at) + 1));
+  }
+  return paths;
+}
+
+// What dlopen would find. Asking it would load the library, and cuBLASLt takes most of a second.
+Paths on_the_system(const LibraryName& name) {
+  Paths paths;
+  for (const std::string& file : name.files) append(paths, already_loaded(file));
+  append(paths, files_in(folders_in("LD_LIBRARY_PATH"), name));
+  for (const std::string& file : name.files) append(paths, in_loader_cache(file));
+  append(paths, files_in({"/usr/lib64", "/usr/lib", "/usr/local/nvidia/lib64", "/run/opengl-driver/lib"}, name));
+  append(paths, files_in(matching("/usr/lib/*-linux-gnu"), name));
+  return paths;
+}
+
+Paths toolkit_folders() {
+  Paths roots = folders_in("CUDA_HOME");
+  append(roots, folders_in("CUDA_PATH"));
+  append(roots, folders_in("CONDA_PREFIX"));
+  roots.emplace_back("/usr/local/cuda");
+  Paths folders;
+  for (const std::string& root : roots) append(folders, {root + "/lib64", root + "/lib"});
+  return folders;
+}
+
+Paths package_folders() {
+  Paths folders;
+  // Installed as a Python package, this very code lies among the wheels.
+  Dl_info self{};
+  if (dladdr(reinterpret_cast<void*>(&package_folders), &self) != 0 && self.dli_fname != nullptr) {
+    const std::string path = self.dli_fname;
+    const std::string_view marker = "-packages/";
+    if (const size_t at = path.rfind(marker); at != std::string::npos)
+      folders.push_back(path.substr(0, at + marker.size()));
+  }
+  append(folders, folders_in("PYTHONPATH"));
+
+  Paths prefixes = folders_in("VIRTUAL_ENV");
+  append(prefixes, folders_in("CONDA_PREFIX"));
+  for (const std::string& folder : folders_in("PATH")) {
+    if (exists(folder + "/python3")) append(prefixes, {folder + "/..", folder + "/../local"});
+  }
+  for (const std::string& home : folders_in("HOME")) prefixes.push_back(home + "/.local");
+  for (const std::string& prefix : prefixes) append(folders, matching(prefix + "/lib*/python3*/*-packages"));
+  return folders;
+}
+
+Paths wheel_folders() {
+  Paths folders;
+  for (const std::string& packages : package_folders()) append(folders, matching(packages + "/nvidia/*/lib"));
+  return folders;
+}
+
+}  // namespace
+
+std::vector<std::string> locate(const LibraryName& name) {
+  Paths candidates = files_in(folders_in("CUTAWAY_CUDA_PATH"), name);
+  append(candidates, on_the_system(name));
+  append(candidates, files_in(toolkit_folders(), name));
+  append(candidates, files_in(wheel_folders(), name));
+
+  Paths found;
+  Paths identities;
+  for (const std::string& path : candidates) {
+    const std::unique_ptr<char, void (*)(void*)> real(realpath(path.c_str(), nullptr), std::free);
+    if (real == nullptr || std::ranges::count(identities, real.get()) > 0) continue;
+    identities.emplace_back(real.get());
+    found.push_back(path);
+  }
+  return found;
+}
+
+void throw_not_found(const LibraryName& name, const std::vector<std::string>& failures) {
+  Error error(codes::missing_library, "cannot {} {} ({})", failures.empty() ? "find" : "use", name.title,
+              joined(name.files, " or "));
+  error.primary().notes = failures;
+  throw std::move(error)
+      .note("looked in CUTAWAY_CUDA_PATH, the system's library path, CUDA_HOME, /usr/local/cuda and Python's packages")
+      .help("{}", name.remedy)
+      .help("if it is installed elsewhere, add its folder to CUTAWAY_CUDA_PATH");
+}
+
+SharedLibrary::SharedLibrary(const LibraryName& name, const Objection& objection) : name_(name) {
+  Paths failures;
+  for (const std::string& path : locate(name)) {
+    const Stopwatch stopwatch;
+    const std::string failure = try_open(path, objection);
+    if (failure.empty()) {
+      log_detail("loaded {} from {} in {:.2f} s", name.title, path, stopwatch.seconds());
+      return;
+    }
+    log_detail("passed over {}", failure);
+    failures.push_back(failure);
+  }
+  throw_not_found(name, failures);
+}
+
+std::string SharedLibrary::try_open(const std::string& path, const Objection& objection) {
+  if (!name_.companion.empty()) {
+    for (const std::string& companion : matching(folder_of(path) + "/" + name_.companion)) {
+      if (dlopen(companion.c_str(), RTLD_LAZY) == nullptr) log_detail("passed over {}", dlerror());
+    }
+  }
+  path_ = path;
+  handle_ = dlopen(path.c_str(), RTLD_LAZY);
+  if (handle_ == nullptr) return dlerror();
+  const std::string reason = objection ? objection(*this) : "";
+  if (reason.empty()) return "";
+  dlclose(handle_);
+  return formatted("{}: {}", path, reason);
+}
+
+void* SharedLibrary::address_of(const char* symbol) const {
+  if (void* address = dlsym(handle_, symbol)) return address;
+  throw Error(codes::missing_library, "{} is too old: it lacks `{}`", name_.title, symbol)
+      .note("it was loaded from {}", path_)
+      .help("{}", name_.remedy);
+}
+
+}  // namespace cutaway::cuda

@@ -1,0 +1,142 @@
+#include "backends/cuda/driver/stream.h"
+
+#include "base/diagnostic.h"
+
+namespace cutaway::cuda {
+namespace {
+
+constexpr int kFirstDriverToCaptureOverlap = 12030;
+
+class GraphRecording final : public Recording {
+ public:
+  // Takes the graph over.
+  GraphRecording(const Context& context, CUstream stream, CUgraph graph) : context_(context), stream_(stream) {
+    const CUresult result = driver().cuGraphInstantiateWithFlags(&executable_, graph, 0);
+    driver().cuGraphDestroy(graph);
+    check(result, "instantiate a CUDA graph");
+  }
+  ~GraphRecording() override { context_.enter_quietly().cuGraphExecDestroy(executable_); }
+  GraphRecording(const GraphRecording&) = delete;
+  GraphRecording& operator=(const GraphRecording&) = delete;
+
+  // Otherwise the first replay would do this, and be slower than the rest.
+  void upload() const { check(driver().cuGraphUpload(executable_, stream_), "upload a CUDA graph"); }
+
+  void replay() override { check(context_.enter().cuGraphLaunch(executable_, stream_), "launch a CUDA graph"); }
+
+ private:
+  const Context& context_;
+  CUstream stream_;
+  CUgraphExec executable_ = nullptr;
+};
+
+}  // namespace
+
+CudaStream::CudaStream(Context& context)
+    : context_(context),
+      overlaps_(context.facts().target.architecture >= 90 && !is_switched_on("CUTAWAY_NO_OVERLAP")),
+      fault_word_(context.take_word()) {
+  check(context.enter().cuStreamCreate(&handle_, CU_STREAM_NON_BLOCKING), "create a stream");
+}
+
+CudaStream::~CudaStream() {
+  const DriverApi& api = context_.enter_quietly();
+  api.cuStreamSynchronize(handle_);
+  for (CUevent event : events_) api.cuEventDestroy(event);
+  api.cuStreamDestroy(handle_);
+  context_.return_word(fault_word_);
+}
+
+CUstream CudaStream::enter() const {
+  context_.enter();
+  return handle_;
+}
+
+bool CudaStream::allows_overlap() const {
+  if (!overlaps_ || !capturing_) return overlaps_;
+  const DriverApi& api = driver();
+  if (api.version < kFirstDriverToCaptureOverlap) return false;
+
+  // In a graph such an edge may only join two kernels, and only the driver knows what a library queued last.
+  CUstreamCaptureStatus status{};
+  const CUgraphNode* before = nullptr;
+  size_t count = 0;
+  check(api.capture_info(handle_, &status, nullptr, nullptr, &before, &count), "query a capture");
+  if (status != CU_STREAM_CAPTURE_STATUS_ACTIVE || count != 1) return false;
+  CUgraphNodeType type{};
+  check(api.cuGraphNodeGetType(*before, &type), "query a capture");
+  return type == CU_GRAPH_NODE_TYPE_KERNEL;
+}
+
+void CudaStream::upload(void* device, const void* host, size_t bytes) {
+  ensure(!capturing_, "an upload cannot be recorded");
+  context_.upload(handle_, static_cast<std::byte*>(device), static_cast<const std::byte*>(host), bytes);
+}
+
+void CudaStream::download(void* host, const void* device, size_t bytes) {
+  ensure(!capturing_, "a download cannot be recorded");
+  if (bytes > 0) check(driver().cuMemcpyDtoHAsync(host, device_pointer(device), bytes, enter()), "copy from the GPU");
+  wait();
+}
+
+void CudaStream::copy(void* to, const void* from, size_t bytes) {
+  if (bytes == 0) return;
+  check(driver().cuMemcpyDtoDAsync(device_pointer(to), device_pointer(from), bytes, enter()), "copy on the GPU");
+}
+
+void CudaStream::fill(void* device, std::byte value, size_t bytes) {
+  if (bytes == 0) return;
+  check(driver().cuMemsetD8Async(device_pointer(device), static_cast<unsigned char>(value), bytes, enter()),
+        "fill memory on the GPU");
+}
+
+void CudaStream::wait() { check(driver().cuStreamSynchronize(enter()), "finish the GPU's work"); }
+
+CUgraph CudaStream::capture(const std::function<void()>& enqueue) {
+  // The relaxed mode restricts no other thread, and lets a library set itself up within its first call.
+  check(driver().cuStreamBeginCapture(enter(), CU_STREAM_CAPTURE_MODE_RELAXED), "begin a capture");
+  capturing_ = true;
+  CUgraph graph = nullptr;
+  try {
+    enqueue();
+  } catch (...) {
+    capturing_ = false;
+    if (driver().cuStreamEndCapture(handle_, &graph) == CUDA_SUCCESS) driver().cuGraphDestroy(graph);
+    throw;
+  }
+  capturing_ = false;
+  check(driver().cuStreamEndCapture(enter(), &graph), "capture a CUDA graph");
+  return graph;
+}
+
+std::unique_ptr<Recording> CudaStream::record(const std::function<void()>& enqueue) {
+  auto recording = std::make_unique<GraphRecording>(context_, handle_, capture(enqueue));
+  recording->upload();
+  return recording;
+}
+
+void CudaStream::mark(size_t event) {
+  const DriverApi& api = context_.enter();
+  while (events_.size() <= event) {
+    CUevent fresh = nullptr;
+    check(api.cuEventCreate(&fresh, CU_EVENT_DEFAULT), "create an event");
+    events_.push_back(fresh);
+  }
+  check(api.cuEventRecord(events_[event], handle_), "record an event");
+}
+
+double CudaStream::between(size_t first_event, size_t second_event) const {
+  float milliseconds = 0;
+  check(driver().elapsed_time(&milliseconds, events_[first_event], events_[second_event]), "read a timer");
+  return milliseconds;
+}
+
+double CudaStream::time(const std::function<void()>& enqueue) {
+  mark(0);
+  enqueue();
+  mark(1);
+  wait();
+  return between(0, 1);
+}
+
+}  // namespace cutaway::cuda

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <vector>
+
+#include "backends/cuda/driver/context.h"
+#include "runtime/device.h"
+
+namespace cutaway::cuda {
+
+// It does not synchronise with CUDA's default stream, nor so with other users of the GPU in this process.
+class CudaStream final : public Stream {
+ public:
+  explicit CudaStream(Context& context);
+  ~CudaStream() override;
+  CudaStream(const CudaStream&) = delete;
+  CudaStream& operator=(const CudaStream&) = delete;
+
+  // Every stream that a CUDA step is given is one of these.
+  static CudaStream& from(Stream& stream) { return static_cast<CudaStream&>(stream); }
+
+  CUstream enter() const;  // Makes its context current, for a launch or a library's call.
+
+  // Whether the next kernel may be allowed to start before the work ahead of it ends.
+  bool allows_overlap() const;
+
+  void upload(void* device, const void* host, size_t bytes) override;
+  void download(void* host, const void* device, size_t bytes) override;
+  void copy(void* to, const void* from, size_t bytes) override;
+  void fill(void* device, std::byte value, size_t bytes) override;
+  void wait() override;
+  std::unique_ptr<Recording> record(const std::function<void()>& enqueue) override;
+  double time(const std::function<void()>& enqueue) override;
+  int32_t* fault_word() override { return fault_word_; }
+
+ private:
+  CUgraph capture(const std::function<void()>& enqueue);
+  void mark(size_t event);
+  double between(size_t first_event, size_t second_event) const;
+
+  Context& context_;
+  const bool overlaps_;
+  int32_t* fault_word_;
+  CUstream handle_ = nullptr;
+  std::vector<CUevent> events_;
+  bool capturing_ = false;
+};
+
+}  // namespace cutaway::cuda
