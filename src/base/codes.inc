@@ -30,6 +30,13 @@ CUTAWAY_CODE(input_name, "input-name", input, "An input is missing, or the model
 CUTAWAY_CODE(input_shape, "input-shape", input, "An input's shape is not one that the model takes.")
 CUTAWAY_CODE(input_type, "input-type", input, "An input's element type is not the one that the model takes.")
 CUTAWAY_CODE(assumed_size, "assumed-size", input, "A dynamic size was not given, so one was assumed.")
+CUTAWAY_CODE(unknown_name, "unknown-name", input, "The model has no tensor or node of that name.")
+
+// Debugging.
+CUTAWAY_CODE(debug_silent, "debug-silent", usage, "A listener receives nothing, or a marked tensor reaches no listener.")
+CUTAWAY_CODE(bad_numbers, "bad-numbers", input, "A node overflows, underflows, makes a NaN or drifts from the right values.")
+CUTAWAY_CODE(no_repair, "no-repair", input, "No choice of nodes to keep in fp32 gives the right values.")
+CUTAWAY_CODE(nothing_fails, "nothing-fails", input, "There is no failure to reduce or to bisect.")
 
 // The machine.
 CUTAWAY_CODE(no_device, "no-device", machine, "The device asked for is absent, or cannot be used.")

@@ -54,6 +54,18 @@ Bytes read_stream(const Descriptor& file, const std::string& path) {
   return Bytes::copy_of(text);
 }
 
+// A copy stays right when another program rewrites the file in place, which a mapping does not.
+constexpr size_t kLargestCopied = size_t{32} << 20;
+
+Bytes read_whole(const Descriptor& file, size_t size, const std::string& path) {
+  Bytes bytes{allocate_host(size), 0};
+  while (const ssize_t length = read(file.get(), bytes.data.get() + bytes.size, size - bytes.size)) {
+    if (length < 0 && errno != EINTR) throw read_error(path, errno);
+    if (length > 0) bytes.size += length;
+  }
+  return bytes;
+}
+
 bool write_all(const Descriptor& file, const std::vector<std::string_view>& pieces) {
   for (std::string_view piece : pieces) {
     while (!piece.empty()) {
@@ -85,12 +97,13 @@ Bytes read_file(const std::string& path) {
   if (file.get() < 0 || fstat(file.get(), &status) != 0) throw read_error(path, errno);
   if (!S_ISREG(status.st_mode) || status.st_size == 0) return read_stream(file, path);
   const auto size = static_cast<size_t>(status.st_size);
+  if (size <= kLargestCopied) return read_whole(file, size, path);
   void* memory = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
   if (memory == MAP_FAILED) throw read_error(path, errno);
   return {{static_cast<std::byte*>(memory), [size](std::byte* address) { munmap(address, size); }}, size};
 }
 
-void write_file(const std::string& path, const std::vector<std::string_view>& pieces) {
+void write_file(const std::string& path, const std::vector<std::string_view>& pieces, bool durable) {
   // A device or a pipe must be written to, never replaced.
   if (struct stat status{}; stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
     const Descriptor file(open(path.c_str(), O_WRONLY | O_CLOEXEC));
@@ -100,7 +113,7 @@ void write_file(const std::string& path, const std::vector<std::string_view>& pi
   static std::atomic<int> serial = 0;
   const std::string draft = formatted("{}.{}-{}.part", path, getpid(), serial++);
   const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-  if (file.get() < 0 || !write_all(file, pieces) || fsync(file.get()) != 0 ||
+  if (file.get() < 0 || !write_all(file, pieces) || (durable && fsync(file.get()) != 0) ||
       rename(draft.c_str(), path.c_str()) != 0) {
     const int error = errno;
     unlink(draft.c_str());

@@ -18,11 +18,12 @@ struct Bytes {
   Bytes slice(size_t offset, size_t length) const { return {{data, data.get() + offset}, length}; }
 };
 
-// Maps a file into memory, so that only the pages that are used get read. Pipes are read whole.
+// Maps a large file into memory, so that only the pages that are used get read. Pipes and small files are read whole.
 Bytes read_file(const std::string& path);
 
 // Writes the pieces one after another. Readers see the old file or the whole new one, even after a crash.
-void write_file(const std::string& path, const std::vector<std::string_view>& pieces);
+// Files that carry a checksum and can be made again need not be `durable`, and are then written without waiting.
+void write_file(const std::string& path, const std::vector<std::string_view>& pieces, bool durable = true);
 
 // Where tactics and compiled kernels are kept: $CUTAWAY_CACHE_DIR, else `cutaway` in the user's cache folder.
 std::string cache_folder();

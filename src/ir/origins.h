@@ -28,6 +28,12 @@ struct Provenance {
   std::vector<Miss> misses;
   int generated_symbols = 0;
 
+  Origins keep_precision;  // Nodes that compute in the model's own types, whatever the precision policy is.
+
+  // For bisecting a wrong answer: rewriting stops when this is 0. Negative means no limit.
+  int64_t rewrites_left = -1;
+  std::string last_rewrite;  // The rule that used the limit up, and where.
+
   int add(SourceNode node);
   void record_fate(const Origins& origins, const std::string& fate);
   std::vector<std::string> names(const Origins& origins) const;

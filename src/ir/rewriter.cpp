@@ -24,6 +24,7 @@ Rewriter::Rewriter(Graph& graph) : graph_(graph), first_new_(graph.id_limit()) {
 }
 
 int Rewriter::run(std::span<const Rule> rules) {
+  Provenance& provenance = graph_.provenance();
   int fired = 0;
   const int64_t limit = 1000 + int64_t{200} * graph_.id_limit();
   for (int before = -1; before != fired;) {
@@ -35,11 +36,15 @@ int Rewriter::run(std::span<const Rule> rules) {
       pending.pop_back();
       for (const Rule& rule : rules) {
         if (node.erased_) break;
+        if (provenance.rewrites_left == 0) return fired;
         begin(rule.name, node);
         const Outcome outcome = rule.apply(*this, node.result());
         discard_unused();
         if (outcome != Outcome::replaced) continue;
         ensure(++fired < limit, "the rewrite `{}` does not come to an end", rule.name);
+        if (provenance.rewrites_left > 0 && --provenance.rewrites_left == 0) {
+          provenance.last_rewrite = formatted("{} at `{}`", rule.name, joined(provenance.names(root_origins_), "`, `"));
+        }
         // New nodes come next, so that a change travels down the graph in one sweep.
         for (int id = graph_.id_limit(); id-- > first_new_;) pending.push_back(graph_.nodes_[id].get());
         break;

@@ -45,6 +45,11 @@ class Stream {
 
   // A word that kernels can write and the host can read after wait(). See Launch::fault_code.
   virtual int32_t* fault_word() = 0;
+
+  // For sharing a GPU with other libraries, whose streams come as a CUstream. Neither makes the host wait.
+  virtual void* handle() { return nullptr; }
+  virtual void follow(void* /*other*/) {}   // Later work here starts after what `other` holds now.
+  virtual void precede(void* /*other*/) {}  // Later work on `other` starts after what is here now.
 };
 
 class Device {
