@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.28)
 
 set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, RelWithDebInfo or Debug")
-set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "Flags of a release build")
+set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG" CACHE STRING "Flags of a release build")
 project(cutaway VERSION 0.1.0 LANGUAGES CXX)
 
 set(CUTAWAY_CUDA_HEADERS "" CACHE PATH "A prefix that holds the headers of CUDA, cuBLAS, cuDNN and NVML")
@@ -25,6 +25,7 @@ if(CUTAWAY_SANITIZER)
   add_link_options(-fsanitize=${CUTAWAY_SANITIZER})
 endif()
 
+include(cmake/compile_time.cmake)
 include(cmake/dependencies.cmake)
 add_subdirectory(src)
 add_subdirectory(tests)

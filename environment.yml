@@ -9,12 +9,14 @@ dependencies:
   - ccache
   - mold=2
   - patchelf=0.19
+  - nodejs=24
   - libonnx=1.22.0
   - libprotobuf=7.35.1
   - onednn ==3.13.4 threadpool_*
   - libhwy=1.4
   - nlohmann_json=3.12
   - cli11=2.7
+  - cpp-httplib=0.43
   - fmt=12
   - indicators=2.3
   - dlpack=1.3

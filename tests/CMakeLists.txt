@@ -11,15 +11,24 @@ set(uses_runtime runtime reference)
 # Optimising GoogleTest's macros takes longer than running the tests.
 add_compile_options(-O0)
 
+# Programs would get -fPIE and libraries -fPIC, and one precompiled header cannot serve both.
+set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
+add_compile_options(-fPIC)
+
+set(test_libraries GTest::gmock GTest::gtest rapidcheck rapidcheck_gtest)
+cutaway_precompiled_headers(precompiled_for_tests ${standard_headers} filesystem fstream random thread gmock/gmock.h)
+target_link_libraries(precompiled_for_tests PRIVATE ${test_libraries})
+
 add_library(cutaway_test_main OBJECT EXCLUDE_FROM_ALL main.cpp)
-target_link_libraries(cutaway_test_main PUBLIC GTest::gmock GTest::gtest rapidcheck rapidcheck_gtest)
+target_link_libraries(cutaway_test_main PUBLIC ${test_libraries})
+target_precompile_headers(cutaway_test_main REUSE_FROM precompiled_for_tests)
 target_include_directories(cutaway_test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR})
 
 file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS support/*.cpp)
 if(support_sources)
   add_library(cutaway_test_support STATIC EXCLUDE_FROM_ALL ${support_sources})
   target_link_libraries(cutaway_test_support PUBLIC cutaway_evaluate cutaway_test_main)
-  target_compile_options(cutaway_test_support PRIVATE -O1)
+  target_precompile_headers(cutaway_test_support REUSE_FROM precompiled_for_tests)
 endif()
 
 add_custom_target(tests)
@@ -43,6 +52,7 @@ foreach(source IN LISTS sources)
     list(TRANSFORM uses PREPEND cutaway_)
     add_executable(test_${name} EXCLUDE_FROM_ALL)
     target_link_libraries(test_${name} PRIVATE ${uses} cutaway_test_main)
+    target_precompile_headers(test_${name} REUSE_FROM precompiled_for_tests)
     add_dependencies(tests test_${name})
   endif()
   target_sources(test_${name} PRIVATE ${source})

@@ -53,7 +53,7 @@ def _compiler_launcher() -> list[str]:
         f"base_dir={ROOT}",
         "hash_dir=false",
         "depend_mode=true",
-        "sloppiness=include_file_mtime,include_file_ctime",
+        "sloppiness=include_file_mtime,include_file_ctime,pch_defines,time_macros",
     ]
     if not shutil.which("flock"):
         return ccache

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tools.build import BUILD, configure
 from tools.provision import LINT, TOOLCHAIN
-from tools.shell import CACHE, ROOT, job_count, locked, say
+from tools.shell import CACHE, ROOT, capture, job_count, locked, say
 
 _INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 _INCLUDE_FOLDERS = (ROOT / "src", ROOT / "include", ROOT / "tests", ROOT)
@@ -36,8 +36,28 @@ def tidy(files: Sequence[Path]) -> bool:
     pending = [source for source in sources if not marks[source].exists()]
     if pending:
         say(f"clang-tidy: checking {len(pending)} files; {len(sources) - len(pending)} more are unchanged")
+    for source in pending:
+        headers = "tests/CMakeFiles/precompiled_for_tests" if ROOT / "tests" in source.parents else "src/CMakeFiles/precompiled"
+        flags[source] += ["-include-pch", str(_precompiled(BUILD / f"{headers}.dir" / "cmake_pch.hxx"))]
     with ThreadPoolExecutor(job_count()) as pool:
         return all(list(pool.map(lambda source: _check(source, flags[source], marks[source]), pending)))
+
+
+@functools.cache
+def _precompiled(headers: Path) -> Path:
+    """Clang's own form of the headers that the build precompiles. They are other people's, so checkouts share it."""
+    text = headers.read_text()
+    digest = hashlib.sha256(f"{LINT.path.name} {TOOLCHAIN.path.name} {text}".encode()).hexdigest()
+    source = CACHE / "tidy-headers" / f"{digest[:12]}.h"
+    result, partial = source.with_suffix(".pch"), source.with_suffix(".partial")
+    with locked(source.with_suffix(".lock")):
+        if not result.exists():
+            source.write_text(text)
+            flags = _clang_flags(f"-std=c++20 -isystem {shlex.quote(str(TOOLCHAIN.path / 'include'))}")
+            flags += ["--no-default-config", "-fpch-instantiate-templates", "-c", "-xc++-header"]
+            capture([LINT.ensure() / "bin" / "clang", *flags, source, "-o", partial])
+            partial.replace(result)
+    return result
 
 
 def _check(source: Path, flags: Sequence[str], mark: Path) -> bool:

@@ -3,6 +3,7 @@ name: python
 channels: [conda-forge]
 dependencies:
   - python=3.11
+  - nanobind=2
   - numpy
   - onnx=1.22.0  # The last release that ships the conformance cases.
   - onnxruntime ==1.26.0 *cpu
