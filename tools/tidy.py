@@ -37,7 +37,11 @@ def tidy(files: Sequence[Path]) -> bool:
     if pending:
         say(f"clang-tidy: checking {len(pending)} files; {len(sources) - len(pending)} more are unchanged")
     for source in pending:
-        headers = "tests/CMakeFiles/precompiled_for_tests" if ROOT / "tests" in source.parents else "src/CMakeFiles/precompiled"
+        headers = (
+            "tests/CMakeFiles/precompiled_for_tests"
+            if ROOT / "tests" in source.parents
+            else "src/CMakeFiles/precompiled"
+        )
         flags[source] += ["-include-pch", str(_precompiled(BUILD / f"{headers}.dir" / "cmake_pch.hxx"))]
     with ThreadPoolExecutor(job_count()) as pool:
         return all(list(pool.map(lambda source: _check(source, flags[source], marks[source]), pending)))
