@@ -1,0 +1,43 @@
+#include "backends/cuda/kernels/blueprint.h"
+
+#include "backends/cuda/codegen/generate.h"
+#include "backends/cuda/embedded_source.h"
+
+namespace cutaway::cuda {
+
+bool has_tensor_cores_for(DType dtype, const Target& target) {
+  return dtype == DType::f16 || (dtype == DType::bf16 && target.architecture >= 80);
+}
+
+bool has_vectors(const View& view, DType dtype) {
+  if (view.dtype != dtype || view.offset % 8 != 0 || view.strides.back() != 1 || view.sizes.back() % 8 != 0)
+    return false;
+  for (size_t axis = 0; axis + 1 < view.sizes.size(); ++axis) {
+    if (view.sizes[axis] > 1 && view.strides[axis] % 8 != 0) return false;
+  }
+  return true;
+}
+
+SourceText::SourceText(const Group& group)
+    : text_(preamble({static_cast<int>(group.inputs.size()), static_cast<int>(group.outputs.size())})) {}
+
+SourceText& SourceText::define(std::initializer_list<Constant> constants) {
+  for (const auto& [name, value] : constants) text_ += formatted("constexpr int {} = {};\n", name, value);
+  return *this;
+}
+
+SourceText& SourceText::alias(std::string_view name, DType dtype) {
+  return add(formatted("using {} = {};", name, dtype == DType::f32 ? "float" : to_string(dtype)));
+}
+
+SourceText& SourceText::add(std::string_view code) {
+  (text_ += code) += '\n';
+  return *this;
+}
+
+SourceText& SourceText::include(std::initializer_list<std::string_view> files) {
+  for (const std::string_view file : files) add(embedded_source(file));
+  return *this;
+}
+
+}  // namespace cutaway::cuda

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "backends/cuda/driver/gpu.h"
+
+namespace cutaway::cuda {
+
+// A constant input, in the order that one kernel wants it. The kernel gets its address after `Buffers`.
+struct PackedInput {
+  int input = 0;
+  std::string layout;  // Equal for equal packings of the one constant, which then share their memory.
+  std::function<Tensor()> pack;
+};
+
+// An input that the copy engine reads. The kernel gets its map as the last parameter.
+struct MappedInput {
+  int input = 0;
+  size_t byte_offset = 0;
+  TensorMapLayout layout;
+};
+
+// A hand-written kernel, fitted to one group. Making one needs no GPU, and is cheap until `source` is called.
+struct Blueprint {
+  std::string name;
+  std::function<KernelSource()> source;
+  std::optional<PackedInput> weights;
+  std::optional<MappedInput> mapped;
+};
+
+// Each lists the likely fastest first, and is empty for a group that it does not suit. The group must outlive them.
+std::vector<Blueprint> hopper_products(const Group& group, const Target& target);
+std::vector<Blueprint> warp_products(const Group& group, const Target& target);
+std::vector<Blueprint> depthwise_convolutions(const Group& group, const Target& target);
+std::vector<Blueprint> attentions(const Group& group, const Target& target);
+std::vector<Blueprint> blueprints(const Group& group, const Target& target);  // All of the above.
+
+bool has_tensor_cores_for(DType dtype, const Target& target);
+bool has_vectors(const View& view, DType dtype);  // Whether its last axis is whole aligned runs of eight `dtype`.
+
+// The text of a kernel: the preamble, then constants, then the templates that use them.
+class SourceText {
+ public:
+  explicit SourceText(const Group& group);
+
+  struct Constant {
+    std::string_view name;
+    int64_t value;
+  };
+  SourceText& define(std::initializer_list<Constant> constants);
+  SourceText& alias(std::string_view name, DType dtype);
+  SourceText& add(std::string_view code);
+  SourceText& include(std::initializer_list<std::string_view> files);
+
+  const std::string& text() const { return text_; }
+
+ private:
+  std::string text_;
+};
+
+}  // namespace cutaway::cuda

@@ -1,0 +1,181 @@
+#include "backends/cuda/kernels/hopper_tiling.h"
+
+#include <array>
+#include <cstdlib>
+
+#include "backends/cuda/kernels/shortlist.h"
+
+namespace cutaway::cuda {
+namespace {
+
+constexpr int64_t kOverheadRegisters = 44;  // Addresses, counters and the epilogue's own temporaries.
+constexpr int64_t kMostStages = 16;
+
+int64_t jobs(const Product& product, const HopperTiling& tiling) {
+  return divide_up(product.rows(), tiling.rows() * tiling.pair) * divide_up(product.columns(), tiling.columns);
+}
+
+// Each quarter of a multiprocessor has 512 registers for each lane, which the warps placed there divide.
+bool share_registers(HopperTiling& tiling) {
+  const int64_t consumers = tiling.teams * tiling.warpgroups;
+  const int64_t needed = tiling.sums() + kOverheadRegisters;
+  const auto each = [&](int64_t warps) { return std::min<int64_t>(512 / divide_up(warps, 4) / 8 * 8, 248); };
+  tiling.threads = consumers * 128 + 32;
+  tiling.consumer_registers = each((consumers * 4 + 1) * tiling.blocks_per_sm);
+  if (tiling.consumer_registers < needed + 32 && tiling.blocks_per_sm == 1 && consumers > 1) {
+    tiling.threads = (consumers + 1) * 128;
+    tiling.producer_registers = consumers == 2 ? 40 : 32;
+    const int64_t all = tiling.consumer_registers * (consumers + 1);
+    tiling.consumer_registers = (all - tiling.producer_registers) / consumers / 8 * 8;
+  }
+  return tiling.consumer_registers >= needed + 4;
+}
+
+bool share_memory(HopperTiling& tiling, const Product& product, const Target& target) {
+  const int64_t cluster = tiling.pair * tiling.split;
+  const int64_t column_tiles = divide_up(product.columns(), tiling.columns);
+  const int64_t all_jobs = jobs(product, tiling);
+  const int64_t room = target.multiprocessors * tiling.blocks_per_sm / cluster;
+  if (tiling.split > 1 && all_jobs > room) return false;
+  int64_t clusters = std::min(all_jobs, room);
+
+  const int64_t image_bytes = tiling.rows() * 128;
+  const int64_t weight_bytes = tiling.columns * 128;
+  const int64_t inbox = tiling.split > 1 ? round_up(tiling.rows() * tiling.columns / 256, tiling.split) * 1024 : 0;
+  // The driver keeps 1 KiB of each block's share.
+  const int64_t budget = (static_cast<int64_t>(target.shared_bytes) + 1024) / tiling.blocks_per_sm - 1024 - inbox -
+                         (2 * kMostStages + 1) * 8;
+  const int64_t all_weights = depth_blocks(product) * weight_bytes;
+  const int64_t whole_rows = clusters / column_tiles * column_tiles;
+  tiling.weights_stay = cluster == 1 && all_jobs > clusters && whole_rows > 0 &&
+                        all_weights + 3 * image_bytes <= budget &&
+                        divide_up(all_jobs, whole_rows) == divide_up(all_jobs, clusters);
+  if (tiling.weights_stay) clusters = whole_rows;
+
+  const int64_t fixed = tiling.weights_stay ? all_weights : 0;
+  const int64_t stage_bytes = image_bytes + (tiling.weights_stay ? 0 : weight_bytes);
+  const int64_t turns = divide_up(all_jobs, clusters) * divide_up(depth_blocks(product), tiling.split);
+  tiling.stages = std::min({(budget - fixed) / stage_bytes, turns, kMostStages});
+  tiling.grid = clusters * cluster;
+  tiling.shared_bytes = fixed + tiling.stages * stage_bytes + inbox + (2 * tiling.stages + 1) * 8;
+  return tiling.stages >= std::min<int64_t>(turns, 3);
+}
+
+// What the epilogue costs for each element of the result.
+struct EpilogueCost {
+  double instructions = 2;
+  double bytes = 0;
+};
+
+EpilogueCost epilogue_cost(const Group& group) {
+  EpilogueCost cost;
+  const std::vector<bool> varies_by_row = varies_along(group.kernel, 0);
+  for (size_t i = 0; i < group.kernel.body.size(); ++i) {
+    const Instruction& step = group.kernel.body[i];
+    if (step.kind == Instruction::Kind::store || (step.kind == Instruction::Kind::load && varies_by_row[i])) {
+      cost.bytes += static_cast<double>(byte_size(step.dtype));
+    }
+    if (step.kind != Instruction::Kind::map) continue;
+    const bool is_cheap = step.arguments.size() > 1 || step.fn == Fn::relu;
+    cost.instructions += is_cheap ? 1.5 : 14;
+  }
+  return cost;
+}
+
+// A multiprocessor does 2,048 multiply-adds and reads 128 bytes of its shared memory in a cycle. It gets up to 56 bytes
+// from L2, but only 40 when all ask at once.
+double estimate_cycles(const HopperTiling& tiling, const Product& product, EpilogueCost cost, const Target& target) {
+  const auto real = [](int64_t value) { return static_cast<double>(value); };
+  const int64_t tiles = jobs(product, tiling) * tiling.pair * tiling.split;
+  const double rounds = real(divide_up(tiles, target.multiprocessors));
+  const double rate =
+      std::min(56.0, 40.0 * target.multiprocessors / real(std::min<int64_t>(tiles, target.multiprocessors)));
+  const double blocks = real(divide_up(depth_blocks(product), tiling.split));
+  const double columns = real(tiling.columns);
+
+  const double steps = real(std::min<int64_t>(4, divide_up(product.channels(), 16)));
+  const double multiply = real(tiling.warpgroups * tiling.slabs) * steps * std::max(columns / 2, (64 + columns) / 3.5);
+  const double early_share = tiling.blocks_per_sm == 2 ? std::min(1.0, real(tiling.stages) / (blocks * rounds)) : 0;
+  const double weight_share = tiling.weights_stay ? 1 / rounds : (1 - early_share) / real(tiling.pair);
+  const double fetch = (real(tiling.rows()) + columns * weight_share) * 128 / rate;
+  const double latency = 900 / real(tiling.stages);
+  const double main = blocks * std::max({multiply, fetch, latency});
+
+  const double elements = real(tiling.rows()) * columns / real(tiling.split);
+  const double warps = real(tiling.warpgroups * tiling.teams);
+  const double finish =
+      300 + elements * std::max(cost.instructions / (warps > 1 ? 110 : 70), cost.bytes / (rate * 0.6));
+  const bool overlaps = tiling.teams > 1 || (tiling.blocks_per_sm == 2 && rounds > 1);
+  const double work = overlaps ? rounds * std::max(main, finish) + std::min(main, finish) : rounds * (main + finish);
+  const double exchange = tiling.split > 1 ? 500 + real(tiling.rows()) * columns / 8 : 0;
+  return 2500 + (tiling.blocks_per_sm == 1 ? 700 : 0) + (tiling.pair > 1 ? 300 : 0) + work + exchange;
+}
+
+bool is_sensible(const HopperTiling& tiling, const Product& product, const Target& target) {
+  const int64_t tiles = jobs(product, tiling) * tiling.pair;
+  if (product.bands > 1 && product.band_columns() % tiling.columns != 0) return false;
+  if (tiling.columns >= product.columns() + 32 || tiling.rows() >= product.rows() + 64) return false;
+  if (tiling.teams > 1 && (tiles <= target.multiprocessors * tiling.blocks_per_sm || tiling.split > 1)) return false;
+  if (tiling.pair > 1 && (tiling.split > 1 || tiling.columns < 96 || tiles < target.multiprocessors * 2 / 3))
+    return false;
+  if (tiling.pair > 1 && (product.rows() <= tiling.rows() || depth_blocks(product) < 4)) return false;
+  return tiling.split == 1 || (tiling.sums() <= 64 && depth_blocks(product) >= 2 * tiling.split);
+}
+
+std::vector<HopperTiling> all_tilings() {
+  constexpr std::array<std::array<int64_t, 3>, 11> kShapes{{{1, 1, 1},
+                                                            {1, 2, 1},
+                                                            {1, 2, 2},
+                                                            {1, 3, 1},
+                                                            {1, 4, 1},
+                                                            {2, 1, 1},
+                                                            {2, 1, 2},
+                                                            {2, 2, 1},
+                                                            {3, 1, 1},
+                                                            {3, 1, 2},
+                                                            {4, 1, 1}}};
+  std::vector<HopperTiling> tilings;
+  for (const auto& [teams, warpgroups, slabs] : kShapes) {
+    for (int64_t columns = 32; columns <= 256; columns += 32) {
+      for (const int64_t blocks_per_sm : {1, 2}) {
+        for (const int64_t split : {1, 2, 3, 4, 6, 8}) {
+          tilings.push_back({teams, warpgroups, slabs, columns, 1, split, blocks_per_sm});
+        }
+        tilings.push_back({teams, warpgroups, slabs, columns, 2, 1, blocks_per_sm});
+      }
+    }
+  }
+  return tilings;
+}
+
+}  // namespace
+
+int64_t HopperTiling::spare_registers() const {
+  return std::min<int64_t>(consumer_registers - sums() - kOverheadRegisters, 64);
+}
+
+std::string to_string(const HopperTiling& tiling) {
+  std::string name = formatted("wgmma {}x{} by {}x{}", tiling.rows(), tiling.columns, tiling.teams, tiling.warpgroups);
+  if (tiling.pair > 1) name += " paired";
+  if (tiling.split > 1) name += formatted(" split {}", tiling.split);
+  if (tiling.blocks_per_sm > 1) name += " half";
+  return name;
+}
+
+int64_t depth_blocks(const Product& product) { return product.taps() * divide_up(product.channels(), 64); }
+
+std::vector<HopperTiling> hopper_tilings(const Product& product, const Group& group, const Target& target) {
+  static const std::vector<HopperTiling> tilings = all_tilings();
+  const EpilogueCost cost = epilogue_cost(group);
+  std::vector<Estimate<HopperTiling>> estimates;
+  for (HopperTiling tiling : tilings) {
+    if (!is_sensible(tiling, product, target) || !share_registers(tiling) || !share_memory(tiling, product, target))
+      continue;
+    const int64_t family = (tiling.teams * 3 + tiling.blocks_per_sm) * 4 + (tiling.split > 1 ? 2 : tiling.pair - 1);
+    estimates.push_back({tiling, estimate_cycles(tiling, product, cost, target), static_cast<int>(family)});
+  }
+  if (std::getenv("CUTAWAY_WIDE") != nullptr) return shortlist(std::move(estimates), {22, 4, 1.7});
+  return shortlist(std::move(estimates), {10, 3, 1.4});
+}
+
+}  // namespace cutaway::cuda
