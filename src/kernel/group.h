@@ -17,7 +17,7 @@ struct View {
   Ints sizes;
   Ints strides;  // Never negative. Zero broadcasts.
 
-  bool is_dense() const;
+  bool is_dense() const;  // Row-major, from element 0.
 };
 
 // Nodes that run as one layer. It is one of:
@@ -44,6 +44,7 @@ std::string signature(const Group& group);
 std::string title(const Group& group);  // For people: "conv+add+relu".
 
 // An epilogue that libraries can take: output 0, dense, = activation(anchor + bias[column] + residual[row, column]).
+// The output and the residual have the anchor's type. The bias has that type or f32.
 struct SimpleEpilogue {
   std::optional<int> bias;  // Positions in Group::inputs. Both are dense, and begin at element 0.
   std::optional<int> residual;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -17,8 +18,8 @@ class Index {
     enum class Kind : uint8_t {
       axis,       // The position along axis `id`.
       position,   // The result of instruction `id`, which is a `position`.
-      quotient,   // `of` / `divisor`, rounded down.
-      remainder,  // `of` modulo `divisor`, never negative.
+      quotient,   // `of` / `divisor`, rounded down. `of` is never negative.
+      remainder,  // `of` modulo `divisor`. `of` is never negative.
     };
     Kind kind = Kind::axis;
     int id = 0;
@@ -26,6 +27,8 @@ class Index {
     int64_t divisor = 1;
     int64_t lowest = 0;
     int64_t highest = 0;
+
+    bool divides() const { return of != nullptr; }
   };
   struct Term {
     int64_t coefficient;
@@ -33,6 +36,7 @@ class Index {
   };
 
   Index(int64_t constant = 0) : constant_(constant) {}
+  explicit Index(Atom atom);
   static Index axis(int id, int64_t extent);
   static Index position(int instruction, int64_t extent);
 
@@ -44,7 +48,10 @@ class Index {
   bool depends_on(int axis) const;  // Directly: `position` atoms are not looked into.
   // The step between neighbours along `axis`, if it is the same within each aligned run of `run` positions.
   std::optional<int64_t> stride_along(int axis, int64_t run) const;
-  Index substituted(std::span<const Index> axes) const;  // Each axis i becomes axes[i].
+  Index substituted(std::span<const Index> axes) const;                 // Each axis i becomes axes[i].
+  Index replaced(const std::function<Index(const Atom&)>& leaf) const;  // For each axis and each position.
+  void visit(const std::function<void(const Term&)>& visitor) const;    // Each term, nested ones too.
+  int64_t coefficient_of(int axis) const;                               // Outside any division.
   int64_t evaluate(std::span<const int64_t> axes, std::span<const int64_t> instructions = {}) const;
 
   friend Index operator+(const Index& a, const Index& b);
@@ -55,6 +62,7 @@ class Index {
   friend bool operator==(const Index& a, const Index& b);
 
  private:
+  friend struct IndexAlgebra;
   int64_t constant_;
   std::vector<Term> terms_;
 };

@@ -13,6 +13,10 @@ namespace cutaway {
 struct Guard {
   Index index;
   int64_t extent = 0;
+
+  bool always_holds() const { return index.lowest() >= 0 && index.highest() < extent; }
+  bool never_holds() const { return index.highest() < 0 || index.lowest() >= extent; }
+  bool operator==(const Guard&) const = default;
 };
 
 // One scalar operation. Floats narrower than f32 are held as f32, and rounded only by a store or a cast that is
@@ -53,6 +57,9 @@ struct Kernel {
   int parallel_axes = 0;
   std::vector<Instruction> body;
 };
+
+// The instructions whose results this one needs: its arguments, and the positions in its index and its guards.
+std::vector<int> dependencies(const Instruction& instruction);
 
 // For each instruction, whether it depends on `axis`, directly or through others. A reduction ends that dependence.
 std::vector<bool> varies_along(const Kernel& kernel, int axis);
