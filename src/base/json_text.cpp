@@ -8,7 +8,7 @@ namespace {
 
 using Library = nlohmann::ordered_json;
 
-constexpr int deepest_nesting = 200;  // Reading, copying and destroying all recurse.
+constexpr int kDeepestNesting = 200;  // Reading, copying and destroying all recurse.
 
 Json from_library(const Library& value) {
   if (value.is_boolean()) return value.get<bool>();
@@ -39,7 +39,7 @@ Library to_library(const Json& value) {
 
 Json Json::parse(std::string_view text, const std::string& name) {
   const auto limit_depth = [&](int depth, Library::parse_event_t /*event*/, Library& /*value*/) {
-    if (depth > deepest_nesting) throw Error(codes::damaged_file, "`{}` is JSON that is nested too deeply", name);
+    if (depth > kDeepestNesting) throw Error(codes::damaged_file, "`{}` is JSON that is nested too deeply", name);
     return true;
   };
   try {

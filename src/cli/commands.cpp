@@ -1,0 +1,27 @@
+#include "cli/command.h"
+
+namespace cutaway::cli {
+
+// Each is defined in the file that has its name.
+Command bench_command();
+Command build_command();
+Command check_command();
+Command doctor_command();
+Command inspect_command();
+Command run_command();
+
+const std::vector<Command>& commands() {
+  // clang-format off
+  static const std::vector<Command> all = {
+      check_command(),
+      build_command(),
+      run_command(),
+      bench_command(),
+      inspect_command(),
+      doctor_command(),
+  };
+  // clang-format on
+  return all;
+}
+
+}  // namespace cutaway::cli
