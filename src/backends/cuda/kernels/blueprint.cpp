@@ -22,7 +22,7 @@ SourceText::SourceText(const Group& group)
     : text_(preamble({static_cast<int>(group.inputs.size()), static_cast<int>(group.outputs.size())})) {}
 
 SourceText& SourceText::define(std::initializer_list<Constant> constants) {
-  for (const auto& [name, value] : constants) text_ += formatted("constexpr int {} = {};\n", name, value);
+  for (const auto& [name, value] : constants) text_ += formatted("[[maybe_unused]] constexpr int {} = {};\n", name, value);
   return *this;
 }
 

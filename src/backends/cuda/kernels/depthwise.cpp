@@ -72,7 +72,7 @@ KernelSource source_of(const Group& group, const Product& product, const Patch& 
   SourceText text = product.define(group, patch.lanes);
   text.define({{"kPatchY", patch.down}, {"kPatchX", patch.across}, {"kThreads", threads}})
       .add(formatted("using Word = {};", word))
-      .include({"early_loads.cuh", "depthwise.cuh"});
+      .include({"depthwise.cuh"});
   return {.text = text.text(),
           .entry = "depthwise",
           .grid = {static_cast<uint32_t>(divide_up(patch.threads(product), threads)), 1, 1},

@@ -21,6 +21,7 @@ __device__ __forceinline__ void unpack(Word word, float (&values)[kLanes]) {
 
 extern "C" __global__ void __launch_bounds__(kThreads) depthwise(const Buffers buffers, const Word* weights) {
   let_next_kernel_start();
+  prefetch_constants(buffers);
   constexpr unsigned kWords = kColumns / kLanes;
   constexpr unsigned kPatches = kBatch * kPatchesY * kPatchesX;
   const unsigned thread = blockIdx.x * kThreads + threadIdx.x;

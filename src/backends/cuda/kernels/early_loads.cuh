@@ -24,3 +24,9 @@ __device__ __forceinline__ unsigned short load_early(const unsigned short* from)
   asm volatile("ld.global.u16 %0, [%1];" : "=h"(v) : "l"(from));
   return v;
 }
+
+// Asks L2 for as many of the first `count` lines as the grid has threads.
+__device__ __forceinline__ void prefetch_lines(const void* from, unsigned count) {
+  const unsigned line = blockIdx.x * blockDim.x + threadIdx.x;
+  if (line < count) asm volatile("prefetch.global.L2 [%0];" ::"l"(static_cast<const char*>(from) + line * 128));
+}

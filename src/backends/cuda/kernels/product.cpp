@@ -77,6 +77,17 @@ bool is_read_elsewhere(const Group& group, int input) {
          });
 }
 
+// A bias is loaded along with the image, and would take twice as long if it had to come from memory.
+std::string prefetch_constants(const Group& group, int weights_input) {
+  std::string text = "__device__ __forceinline__ void prefetch_constants(const Buffers& buffers) {\n";
+  for (int input = 0; input < std::ssize(group.inputs); ++input) {
+    const Value value = group.inputs[input];
+    if (input == weights_input || value.as<Constant>() == nullptr) continue;
+    text += formatted("  prefetch_lines(buffers.at[{}], {});\n", input, divide_up(static_cast<int64_t>(value.type().bytes()), 128));
+  }
+  return text + "}";
+}
+
 }  // namespace
 
 std::optional<Product> as_product(const Group& group, const Target& target) {
@@ -155,6 +166,8 @@ PackedInput Product::packing(std::string_view name, std::function<Tensor(const P
 SourceText Product::define(const Group& group, int64_t lanes) const {
   SourceText source(group);
   source.add(print_epilogue(group, static_cast<int>(lanes)))
+      .include({"early_loads.cuh"})
+      .add(prefetch_constants(group, weights_input))
       .alias("T", dtype)
       .alias("Stored", stored)
       .define({{"kLanes", lanes}, {"kImageBuffer", image_input}, {"kImageOffset", offset}})

@@ -57,7 +57,7 @@ struct Product {
   Tensor dense_weights() const;  // [columns, taps, channels], in `dtype`.
   PackedInput packing(std::string_view name, std::function<Tensor(const Product&)> pack) const;
 
-  // The sizes as constants, the types `T` and `Stored`, and an `Epilogue` of `lanes` columns.
+  // The sizes as constants, the types `T` and `Stored`, `prefetch_constants()`, and an `Epilogue` of `lanes` columns.
   SourceText define(const Group& group, int64_t lanes) const;
 };
 

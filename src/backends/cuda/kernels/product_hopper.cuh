@@ -245,6 +245,7 @@ __device__ __forceinline__ void compute_split_tile(const Buffers& buffers, int w
 extern "C" __global__ void __launch_bounds__(kThreads, kBlocksPerSm)
     wgmma_product(const Buffers buffers, const char* weights, const __grid_constant__ TensorMap image) {
   let_next_kernel_start();
+  prefetch_constants(buffers);
   if (threadIdx.x < kStages) {
     create_barrier(filled(threadIdx.x), 1);
     create_barrier(emptied(threadIdx.x), kTeamWarps * kPair);

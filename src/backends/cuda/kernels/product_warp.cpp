@@ -106,7 +106,7 @@ KernelSource source_of(const Group& group, const Product& product, const WarpTil
           {{"kSlabs", tiling.slabs}, {"kChunks", tiling.chunks}, {"kSplit", tiling.split}, {"kAhead", tiling.ahead}})
       .define({{"kWarpsDown", tiling.warps_down}, {"kWarpsAcross", tiling.warps_across}})
       .define({{"kThreads", 32 * tiling.warps()}, {"kGathers", gathers(product)}})
-      .include({"early_loads.cuh", "warp_mma.cuh", "product_common.cuh", "product_warp.cuh"});
+      .include({"warp_mma.cuh", "product_common.cuh", "product_warp.cuh"});
   const int64_t shares = tiling.split > 1 ? tiling.warps() * tiling.slabs * tiling.chunks * 2048 : 0;
   return {.text = text.text(),
           .entry = "mma_product",

@@ -96,6 +96,7 @@ __device__ __forceinline__ void multiply(Sums& sums, const ImageStep& image, con
 
 extern "C" __global__ void __launch_bounds__(kThreads) mma_product(const Buffers buffers, const uint4* weights) {
   let_next_kernel_start();
+  prefetch_constants(buffers);
   constexpr int kColumnTiles = divide_up(kColumns, kTileColumns);
   const int lane = threadIdx.x % 32;
   const int share = threadIdx.x / 32 % kSplit;
@@ -138,6 +139,8 @@ extern "C" __global__ void __launch_bounds__(kThreads) mma_product(const Buffers
     const int run = i * kSplit + share;
     if (run < kRunsPerThread) owned[i].load(buffers, row_of(run), column_of(run));
   }
+
+  __syncwarp();  // Keeps the assembler from sinking those loads among the products, where they would wait in turn.
 
   Sums sums = {};
 #pragma unroll(kOwnSteps <= 8 ? 8 : 1)
