@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 namespace cutaway {
@@ -20,7 +21,8 @@ std::string format_arguments(std::string_view pattern, fmt::format_args argument
 
 template <class T>
 decltype(auto) printable(const T& value) {
-  if constexpr (requires { to_string(value); }) {
+  // Numbers convert to Size and to Index, whose `to_string` GCC would find in some files and not in others.
+  if constexpr (!std::is_arithmetic_v<T> && requires { to_string(value); }) {
     return to_string(value);
   } else {
     return value;
