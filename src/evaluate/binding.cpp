@@ -1,11 +1,30 @@
 #include "evaluate/binding.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/codes.h"
 #include "ops/dynamic.h"
 
 namespace cutaway {
+namespace {
+
+class CollectSymbols final : public Fields {
+ public:
+  void operator()(std::string_view /*name*/, Size& size) override {
+    for (std::string& symbol : size.symbols()) found.insert(std::move(symbol));
+  }
+  void operator()(std::string_view name, Shape& sizes) override {
+    for (Size& size : sizes) (*this)(name, size);
+  }
+  void operator()(std::string_view name, Type& type) override { (*this)(name, type.shape); }
+  void operator()(std::string_view /*name*/, std::shared_ptr<const Graph>& /*graph*/) override {}
+  void text(std::string_view /*name*/, const std::string& /*value*/) override {}
+
+  std::set<std::string> found;
+};
+
+}  // namespace
 
 bool try_bind(const Shape& declared, const Ints& actual, Bindings& bindings) {
   if (declared.size() != actual.size()) return false;
@@ -34,6 +53,18 @@ void bind_read_sizes(const Node& node, const Tensor& sizes, Bindings& bindings) 
   }
   throw Error(codes::shape_mismatch, "{}, computed from the inputs, cannot serve as sizes", values)
       .help("check the values of the inputs that this node's shape comes from");
+}
+
+std::vector<std::string> free_symbols(const Graph& graph) {
+  CollectSymbols needed;
+  CollectSymbols bound;
+  for (const Node* node : graph.nodes()) {
+    if (node->op().is<Constant>()) continue;
+    node->op().with_fields(node->op().role() == Role::dynamic ? bound : needed);
+  }
+  std::vector<std::string> symbols;
+  std::ranges::set_difference(needed.found, bound.found, std::back_inserter(symbols));
+  return symbols;
 }
 
 void attribute_to(const Node& node, Error& error) {

@@ -15,6 +15,9 @@ void bind_sizes(Value value, DType dtype, const Ints& actual, Bindings& bindings
 // Binds the symbols of a ReadSizes node to the elements of its operand.
 void bind_read_sizes(const Node& node, const Tensor& sizes, Bindings& bindings);
 
+// The symbols that must have values before `graph` can run: those that none of its dynamic nodes binds. Sorted.
+std::vector<std::string> free_symbols(const Graph& graph);
+
 // Makes an error name the ONNX node behind `node`, unless it names one already.
 void attribute_to(const Node& node, Error& error);
 
