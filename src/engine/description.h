@@ -19,7 +19,8 @@ struct TensorInfo {
 struct Trial {
   std::string tactic;
   std::optional<double> microseconds;
-  std::string remark;  // Why it has no time, or why it was rejected.
+  std::string remark;      // Why it has no time, or why it was rejected.
+  bool is_faulty = false;  // Whether it failed or gave a wrong answer.
 };
 
 struct LayerInfo {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -9,11 +10,13 @@
 #include "base/tensor.h"
 #include "engine/description.h"
 #include "engine/options.h"
+#include "runtime/array.h"
 
 namespace cutaway {
 
 class Context;
 class Graph;
+class Model;
 
 using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 
@@ -22,11 +25,14 @@ using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
 class Engine {
  public:
   static Engine build(const std::string& model_path, const BuildOptions& options = {});
+  static Engine build(const Model& model, const BuildOptions& options = {});
   static Engine build(Graph graph, const BuildOptions& options = {});  // It has no model, so it cannot be saved.
 
   static bool is_engine_file(std::string_view content);  // By its first bytes.
   static Engine load(const std::string& path, const LoadOptions& options = {});
   void save(const std::string& path) const;
+
+  const std::optional<Model>& model() const;  // What it was built from, which engine files carry too.
 
   // With symbolic sizes. Inputs that have an initializer are not among them.
   const std::vector<TensorInfo>& inputs() const;
@@ -79,6 +85,13 @@ class Context {
   void enqueue();                 // One run on those inputs. It waits only where the host drives a layer.
   void wait();                    // Throws if a run met an index out of range.
   std::vector<Tensor> outputs();  // Waits, and copies them to the host.
+
+  // Without copies. An array that is on the device and aligned (to 64 bytes on a CPU, 256 on a GPU) is used where it
+  // lies, and the context holds on to it until it gets the next; any other is copied.
+  void share_inputs(Arrays inputs);
+  void set_output_buffers(Arrays buffers);  // None, or one for each output, which may be an empty Array.
+  Arrays take_outputs();                    // On the device, and without waiting. They are the caller's own.
+  Stream& stream();
 
   // The device's milliseconds for each of `runs` runs on the inputs that are set, queued back to back.
   std::vector<double> time(int runs);

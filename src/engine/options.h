@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -10,6 +11,8 @@
 #include "base/text.h"
 
 namespace cutaway {
+
+class Backend;
 
 // Shapes for some of a model's inputs, by name.
 using NamedShapes = std::vector<std::pair<std::string, Ints>>;
@@ -34,6 +37,8 @@ struct BuildOptions {
 
   // For tests: each layer takes the first tactic whose name contains this, if it has one. Nothing is tuned.
   std::string forced_tactic;
+  // For tests: puts another back end in front of the device's own.
+  std::function<std::unique_ptr<Backend>(std::unique_ptr<Backend>)> wrap_backend;
 
   // Calls come one at a time, from any thread. An exception from it stops the build, and reaches the caller.
   std::function<void(const Progress&)> progress;

@@ -1,0 +1,172 @@
+#include <algorithm>
+
+#include "base/codes.h"
+#include "engine/describe.h"
+#include "engine/state.h"
+#include "runtime/layer_times.h"
+
+namespace cutaway {
+
+struct Context::State {
+  explicit State(std::shared_ptr<Engine::State> shared)
+      : engine(std::move(shared)), program(*engine->program), runner(engine->compiler), executor(runner.executor()) {}
+
+  void set_inputs(Arrays arrays, bool may_share) {
+    if (!has_inputs || !std::ranges::equal(arrays, inputs, is_alike)) {
+      Bindings checked = bind_inputs(engine->inputs, arrays);
+      std::shared_ptr<const CompiledPlan> fitting = stage ? stage->plan_for(checked, engine->compiler) : nullptr;
+      bindings = std::move(checked);
+      plan = std::move(fitting);
+      if (plan) runner.latest_plans[stage] = plan;
+    }
+    // What is released first gets taken again, so that addresses recur and the recording stays in use.
+    has_inputs = has_run = false;
+    bound = nullptr;
+    inputs.clear();
+    outputs.clear();
+    for (const Array& array : arrays) inputs.push_back(may_share ? executor.to_device(array) : executor.copy_of(array));
+    has_inputs = true;
+  }
+
+  void bind() {
+    Arrays operands;
+    for (const Value input : stage->inputs) {
+      operands.push_back(inputs[std::ranges::find(program.graph().inputs(), input) - program.graph().inputs().begin()]);
+    }
+    outputs = runner.allocate_outputs(*plan);
+    for (size_t i = 0; i < targets.size(); ++i) {
+      if (is_alike(targets[i], outputs[i]) && executor.is_usable(targets[i])) outputs[i] = targets[i];
+    }
+    bound = executor.bind(plan, operands, outputs);
+  }
+
+  void enqueue() {
+    require(has_inputs, "a run needs inputs: call set_inputs() first");
+    has_run = false;
+    if (stage) {
+      if (!bound) bind();
+      bound->run();
+    } else {
+      outputs.clear();
+      runner.latest_plans.clear();
+      outputs = runner.run(program, inputs);
+    }
+    if (!targets.empty()) fill_targets();
+    has_run = true;
+  }
+
+  void fill_targets() {
+    for (size_t i = 0; i < targets.size(); ++i) {
+      if (!targets[i].memory()) continue;
+      if (!is_alike(targets[i], outputs[i])) {
+        throw Error(targets[i].dtype() == outputs[i].dtype() ? codes::input_shape : codes::input_type,
+                    "the buffer for output `{}` is {}{}, but the output is {}{}", engine->outputs[i].name,
+                    targets[i].dtype(), targets[i].shape(), outputs[i].dtype(), outputs[i].shape());
+      }
+      if (targets[i].memory() != outputs[i].memory()) executor.copy(targets[i], outputs[i]);
+    }
+  }
+
+  static bool is_alike(const Array& a, const Array& b) { return a.dtype() == b.dtype() && a.shape() == b.shape(); }
+  static void require(bool holds, std::string_view message) {
+    if (!holds) throw Error(codes::usage, "{}", message);
+  }
+
+  std::shared_ptr<Engine::State> engine;
+  const Program& program;
+  const Stage* stage = program.only_stage();
+  Arrays inputs;
+  Arrays outputs;
+  Arrays targets;
+  Bindings bindings;
+  bool has_inputs = false;
+  bool has_run = false;
+  std::shared_ptr<const CompiledPlan> plan;  // These two are for a program of one stage, which needs no runner.
+  std::shared_ptr<BoundPlan> bound;
+  Runner runner;  // It comes last, to wait for the device before any memory goes.
+  Executor& executor;
+};
+
+Context::Context(std::shared_ptr<Engine::State> engine) : state_(std::make_unique<State>(std::move(engine))) {}
+Context::Context(Context&& other) noexcept = default;
+Context& Context::operator=(Context&& other) noexcept = default;
+Context::~Context() = default;
+
+void Context::set_inputs(const std::vector<Tensor>& inputs) {
+  state_->set_inputs(Arrays(inputs.begin(), inputs.end()), /*may_share=*/false);
+}
+
+void Context::share_inputs(Arrays inputs) { state_->set_inputs(std::move(inputs), /*may_share=*/true); }
+
+void Context::set_output_buffers(Arrays buffers) {
+  if (!buffers.empty() && buffers.size() != state_->engine->outputs.size()) {
+    throw Error(codes::usage, "the model has {} outputs, but got {} buffers", state_->engine->outputs.size(),
+                buffers.size());
+  }
+  state_->targets = std::move(buffers);
+  state_->bound = nullptr;
+}
+
+void Context::enqueue() { state_->enqueue(); }
+void Context::wait() { state_->runner.check_faults(state_->program); }
+Stream& Context::stream() { return state_->executor.stream(); }
+
+std::vector<Tensor> Context::outputs() {
+  State::require(state_->has_run, "there are no outputs yet: call enqueue() first");
+  Executor& executor = state_->executor;
+  std::vector<Tensor> tensors;
+  for (const Array& output : state_->outputs) {
+    const bool would_share = output.host() || executor.device().is_host();
+    const Tensor tensor = executor.to_host(output);
+    tensors.push_back(would_share ? tensor.strided(0, {tensor.count()}, {1}).reshaped(tensor.shape()) : tensor);
+  }
+  wait();
+  return tensors;
+}
+
+Arrays Context::take_outputs() {
+  State& state = *state_;
+  State::require(state.has_run, "there are no outputs yet: call enqueue() first");
+  Arrays outputs = std::exchange(state.outputs, {});
+  state.has_run = false;
+  state.bound = nullptr;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (i < state.targets.size() && state.targets[i].memory()) {
+      outputs[i] = state.targets[i];
+    } else if (!state.stage) {
+      outputs[i] = state.executor.copy_of(outputs[i]);  // It may be an input, a weight or another output.
+    }
+  }
+  return outputs;
+}
+
+std::vector<Tensor> Context::run(const std::vector<Tensor>& inputs) {
+  set_inputs(inputs);
+  enqueue();
+  return outputs();
+}
+
+std::vector<double> Context::time(int runs) {
+  std::vector<double> times = stream().time_each(std::max(runs, 0), [&](int) { enqueue(); });
+  wait();
+  return times;
+}
+
+Description Context::describe() const {
+  const State& state = *state_;
+  if (!state.has_inputs) return cutaway::describe(state.program, state.engine->plans, state.engine->sizes.bindings);
+  return cutaway::describe(state.program, state.runner.latest_plans, state.bindings);
+}
+
+Description Context::profile(int runs) {
+  State& state = *state_;
+  runs = std::max(runs, 1);
+  enqueue();
+  const ProgramTimes times = state.stage ? ProgramTimes{{state.stage, {time_layers(*state.bound, runs)}}}
+                                         : time_program(state.runner, state.program, state.inputs, runs);
+  enqueue();
+  wait();
+  return cutaway::describe(state.program, state.runner.latest_plans, state.bindings, &times);
+}
+
+}  // namespace cutaway

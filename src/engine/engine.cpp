@@ -1,0 +1,175 @@
+#include "engine/engine.h"
+
+#include "base/codes.h"
+#include "engine/describe.h"
+#include "engine/devices.h"
+#include "engine/engine_file.h"
+#include "engine/state.h"
+#include "onnx/import.h"
+#include "passes/passes.h"
+
+namespace cutaway {
+namespace {
+
+std::shared_ptr<Engine::State> open_engine(const BuildOptions& options) {
+  const Stopwatch clock;
+  if (!(options.tuning_seconds >= 0)) throw Error(codes::usage, "cannot tune for {} seconds", options.tuning_seconds);
+  auto state = std::make_shared<Engine::State>(options);
+  state->compiler.journal().set_progress_callback(std::exchange(state->options.progress, nullptr));
+  log_detail("opened {} in {:.2f} s", state->compiler.device().description(), clock.seconds());
+  return state;
+}
+
+Graph import_graph(Engine::State& state) {
+  const Stopwatch clock;
+  Journal& journal = state.compiler.journal();
+  journal.begin("importing");
+  Imported imported = import_model(*state.model);
+  if (!imported.graph) throw Error(std::move(imported.diagnostics));
+  for (const Diagnostic& diagnostic : imported.diagnostics) journal.add(diagnostic, diagnostic.severity);
+  log_detail("imported {} nodes in {:.2f} s", imported.graph->provenance().nodes.size(), clock.seconds());
+  return std::move(*imported.graph);
+}
+
+void compile(Engine::State& state, Graph graph, double tuning_seconds) {
+  Compiler& compiler = state.compiler;
+  Journal& journal = compiler.journal();
+  for (const Value input : graph.inputs()) state.inputs.push_back({input.as<Input>()->tensor, input.type()});
+  for (const Output& output : graph.outputs()) state.outputs.push_back({output.tensor, output.value.type()});
+  state.sizes = plan_sizes(state.inputs, state.options.shapes, journal);
+
+  const Stopwatch clock;
+  journal.begin("optimising");
+  optimise(graph, state.options.precision);
+  state.program.emplace(std::make_shared<Graph>(std::move(graph)), compiler.weights());
+  log_detail("optimised in {:.2f} s", clock.seconds());
+
+  compiler.begin_build(tuning_seconds);
+  try {
+    state.program->plan_ahead(state.sizes.bindings, compiler, state.plans);
+  } catch (Error& error) {
+    if (!state.sizes.is_assumed || error.blame() != Blame::input) throw;
+    error.primary().notes.emplace_back("those sizes were only assumed, so the engine will plan when it gets inputs");
+    journal.warn(error);
+  }
+  compiler.end_build();
+  journal.set_progress_callback(nullptr);
+}
+
+std::string kind_of(const std::string& device) { return device.substr(0, device.find(':')); }
+
+}  // namespace
+
+Engine Engine::build(const std::string& model_path, const BuildOptions& options) {
+  const Stopwatch clock;
+  Engine engine = build(Model::load(model_path), options);
+  engine.state_->seconds = clock.seconds();
+  return engine;
+}
+
+Engine Engine::build(const Model& model, const BuildOptions& options) {
+  const Stopwatch clock;
+  const std::shared_ptr<State> state = open_engine(options);
+  state->model = model;
+  compile(*state, import_graph(*state), options.tuning_seconds);
+  state->seconds = clock.seconds();
+  return Engine(state);
+}
+
+Engine Engine::build(Graph graph, const BuildOptions& options) {
+  const Stopwatch clock;
+  const std::shared_ptr<State> state = open_engine(options);
+  compile(*state, std::move(graph), options.tuning_seconds);
+  state->seconds = clock.seconds();
+  return Engine(state);
+}
+
+bool Engine::is_engine_file(std::string_view content) { return has_engine_magic(content); }
+
+Engine Engine::load(const std::string& path, const LoadOptions& given) {
+  const Stopwatch clock;
+  EngineFile file = read_engine_file(path);
+  log_detail("read and checked the engine in {:.2f} s", clock.seconds());
+  BuildOptions& options = file.options;
+  if (!given.device.empty() || !is_available(options.device))
+    options.device = given.device.empty() ? "auto" : given.device;
+  if (given.threads != 0) options.threads = given.threads;
+  if (!given.shapes.empty()) options.shapes = given.shapes;
+  options.use_cache = given.use_cache;
+  options.progress = given.progress;
+
+  const std::shared_ptr<State> state = open_engine(options);
+  const bool fits = state->compiler.adopt(file.findings);
+  if (!fits) {
+    state->compiler.journal().warn(
+        Error(codes::replanned, "`{}` was tuned elsewhere, and has been planned again for {}", path,
+              state->compiler.device().description())
+            .note("it was tuned for {}: {}", file.findings.machine, file.findings.fingerprint)
+            .note("this is {}", state->compiler.findings().fingerprint)
+            .help("to load it faster, save it again here: `cutaway build {} -o NEW`", path));
+  }
+  state->model = Model::from_files(std::move(file.model));
+  compile(*state, import_graph(*state), fits ? 0 : options.tuning_seconds);
+  state->seconds = clock.seconds();
+  return Engine(state);
+}
+
+void Engine::save(const std::string& path) const {
+  if (!state_->model) throw Error(codes::usage, "an engine that was not built from an ONNX model cannot be saved");
+  EngineFile file{state_->model->files(), state_->options, state_->compiler.findings()};
+  file.options.device = kind_of(device_name());
+  write_engine_file(path, file);
+}
+
+const std::optional<Model>& Engine::model() const { return state_->model; }
+const std::vector<TensorInfo>& Engine::inputs() const { return state_->inputs; }
+const std::vector<TensorInfo>& Engine::outputs() const { return state_->outputs; }
+const std::vector<Ints>& Engine::input_shapes() const { return state_->sizes.shapes; }
+const BuildOptions& Engine::options() const { return state_->options; }
+std::string Engine::device_name() const { return state_->compiler.device().name(); }
+std::string Engine::device_description() const { return state_->compiler.device().description(); }
+std::string Engine::device_reason() const { return state_->compiler.device_reason(); }
+double Engine::build_seconds() const { return state_->seconds; }
+size_t Engine::peak_memory_bytes() const { return state_->compiler.device().peak_bytes(); }
+Diagnostics Engine::diagnostics() const { return state_->compiler.journal().diagnostics(); }
+
+Description Engine::describe() const {
+  return cutaway::describe(*state_->program, state_->plans, state_->sizes.bindings);
+}
+
+std::vector<Tensor> Engine::random_inputs(uint64_t seed) const {
+  return plausible_inputs(state_->program->graph(), input_shapes(), seed);
+}
+
+std::vector<Tensor> Engine::in_order(const NamedTensors& named) const {
+  std::vector<const Tensor*> given(inputs().size());
+  for (const auto& [name, tensor] : named) {
+    if (std::exchange(given[input_position(inputs(), name)], &tensor)) {
+      throw Error(codes::input_name, "input `{}` is given twice", name);
+    }
+  }
+  std::vector<Tensor> ordered;
+  for (const TensorInfo& input : inputs()) {
+    const Tensor* tensor = given[ordered.size()];
+    if (!tensor) throw Error(codes::input_name, "input `{}` is missing", input.name).help("give it as {}", input.type);
+    ordered.push_back(*tensor);
+  }
+  return ordered;
+}
+
+Context Engine::create_context() const { return Context(state_); }
+
+std::vector<Tensor> Engine::run(const std::vector<Tensor>& inputs) const {
+  std::optional<Context> context;
+  if (const std::scoped_lock lock(state_->pool_mutex); !state_->pool.empty()) {
+    context = std::move(state_->pool.back());
+    state_->pool.pop_back();
+  }
+  if (!context) context = Context(std::shared_ptr<State>(std::shared_ptr<State>(), state_.get()));
+  std::vector<Tensor> outputs = context->run(inputs);
+  const std::scoped_lock lock(state_->pool_mutex);
+  state_->pool.push_back(std::move(*context));
+  return outputs;
+}
+
+}  // namespace cutaway

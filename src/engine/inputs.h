@@ -1,0 +1,30 @@
+#pragma once
+
+#include <vector>
+
+#include "engine/description.h"
+#include "engine/journal.h"
+#include "ir/graph.h"
+#include "runtime/array.h"
+
+// A model's inputs: checking them, assuming their sizes, and making them up.
+namespace cutaway {
+
+// Its position among `inputs`. Throws input-name, with the names that there are.
+size_t input_position(const std::vector<TensorInfo>& inputs, const std::string& name);
+
+// The symbols' values for these arrays. Throws unless the model takes their number, types and shapes.
+Bindings bind_inputs(const std::vector<TensorInfo>& inputs, const Arrays& arrays);
+
+struct PlannedSizes {
+  Bindings bindings;
+  std::vector<Ints> shapes;
+  bool is_assumed = false;
+};
+
+// Takes the given shapes, and assumes the sizes that they leave open, with a note.
+PlannedSizes plan_sizes(const std::vector<TensorInfo>& inputs, const NamedShapes& given, Journal& journal);
+
+std::vector<Tensor> plausible_inputs(const Graph& graph, const std::vector<Ints>& shapes, uint64_t seed);
+
+}  // namespace cutaway

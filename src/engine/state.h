@@ -1,0 +1,31 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "engine/engine.h"
+#include "engine/inputs.h"
+#include "engine/program.h"
+#include "onnx/model.h"
+
+namespace cutaway {
+
+// What the copies of an engine and its contexts share. Later members use earlier ones, and so go first.
+struct Engine::State {
+  explicit State(const BuildOptions& given) : options(given), compiler(given) {}
+
+  BuildOptions options;
+  std::optional<Model> model;
+  Compiler compiler;
+  std::optional<Program> program;
+  std::vector<TensorInfo> inputs;
+  std::vector<TensorInfo> outputs;
+  PlannedSizes sizes;
+  StagePlans plans;  // For those sizes.
+  double seconds = 0;
+
+  std::mutex pool_mutex;
+  std::vector<Context> pool;  // These do not keep the engine alive.
+};
+
+}  // namespace cutaway

@@ -1,0 +1,211 @@
+#include "engine/tuner.h"
+
+#include <algorithm>
+
+#include "base/codes.h"
+#include "base/thread_pool.h"
+#include "engine/test_bench.h"
+#include "ops/generate.h"
+
+namespace cutaway {
+
+struct Tuner::Candidate {
+  std::unique_ptr<Step> step;
+  Trial trial;
+  double build_seconds = 0;
+};
+
+namespace {
+
+constexpr std::string_view kNoTime = "not tried in the time given";
+
+size_t weight_bytes(const Group& group) {
+  size_t bytes = 0;
+  for (const Value input : group.inputs) bytes += input.as<Constant>() ? input.type().bytes() : 0;
+  return bytes;
+}
+
+// Proportional to the time that a contest's groups take, very roughly.
+double importance(const Contest* contest) {
+  double work = static_cast<double>(contest->groups.size());
+  for (const int64_t size : contest->choice.sizes) work *= static_cast<double>(size);
+  return work;
+}
+
+size_t count_tactics(std::span<Contest* const> contests) {
+  size_t count = 0;
+  for (const Contest* contest : contests) count += contest->tactics.size();
+  return count;
+}
+
+std::string heading(const Contest& contest) {
+  const Group& group = *contest.groups[0];
+  Types inputs = group.operand_types;
+  Types outputs;
+  for (size_t i = 0; !group.anchor && i < group.inputs.size(); ++i) inputs.push_back(group.inputs[i].type());
+  for (const Value output : group.outputs) outputs.push_back(output.type());
+  return formatted("{} x{}: {} -> {}  {}", title(group), contest.groups.size(), joined(inputs, " "),
+                   joined(outputs, " "), group.anchor ? to_string(*group.anchor) : "");
+}
+
+double worst_disagreement(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected) {
+  double worst = 0;
+  for (size_t i = 0; i < actual.size(); ++i) worst = std::max(worst, disagreement(actual[i], expected[i]));
+  return worst;
+}
+
+}  // namespace
+
+Tuner::Tuner(Device& device, WeightStore& weights, Journal& journal, double seconds)
+    : device_(device), weights_(weights), journal_(journal), seconds_(seconds) {}
+
+// Candidates are built for a batch of contests at a time, so that their weights, in all the layouts that they want,
+// take no more memory than the finished plan will.
+void Tuner::decide(std::vector<Contest*> contests) {
+  if (contests.empty()) return;
+  std::ranges::stable_sort(contests, std::greater(), importance);
+  size_t all_bytes = 0;
+  for (const Contest* contest : contests) all_bytes += contest->groups.size() * weight_bytes(*contest->groups[0]);
+  const size_t batch_bytes = std::max(all_bytes / 4, size_t{4} << 20);
+
+  const std::unique_ptr<Stream> stream = device_.create_stream();
+  for (std::span<Contest* const> rest = contests; !rest.empty();) {
+    size_t count = 1;
+    for (size_t bytes = weight_bytes(*rest[0]->groups[0]); count < rest.size(); ++count) {
+      bytes += weight_bytes(*rest[count]->groups[0]);
+      if (bytes > batch_bytes) break;
+    }
+    const std::span<Contest* const> batch = rest.first(count);
+    const double share = static_cast<double>(count_tactics(batch)) / static_cast<double>(count_tactics(rest));
+    const double now = clock_.seconds();
+    std::vector<Field> fields = build(batch, now + (seconds_ - now) * std::min(1.5 * share + 0.1, 0.8));
+    log_detail("built candidates for {} kinds of layer in {:.2f} s", count, clock_.seconds() - now);
+
+    journal_.begin("timing", static_cast<int>(count));
+    for (size_t i = 0; i < count; ++i) {
+      if (clock_.seconds() < seconds_) race(*batch[i], fields[i], *stream);
+      conclude(*batch[i], fields[i]);
+      fields[i].clear();
+      journal_.advance();
+    }
+    rest = rest.subspan(count);
+  }
+  log_detail("tuned {} kinds of layer with {} tactics in {:.2f} s", contests.size(), count_tactics(contests),
+             clock_.seconds());
+}
+
+// In order of promise, so that a deadline costs the least: each first and each plainest tactic, each second one, ...
+std::vector<Tuner::Field> Tuner::build(std::span<Contest* const> batch, double deadline) {
+  struct Job {
+    size_t rank;
+    const Tactic* tactic;
+    Candidate* candidate;
+  };
+  std::vector<Field> fields;
+  std::vector<Job> jobs;
+  for (const Contest* contest : batch) {
+    Field& field = fields.emplace_back(contest->tactics.size());
+    for (size_t i = 0; i < field.size(); ++i) {
+      field[i].trial = {contest->tactics[i].name, std::nullopt, std::string(kNoTime)};
+      jobs.push_back({i + 1 == field.size() ? 0 : i, &contest->tactics[i], &field[i]});
+    }
+  }
+  std::ranges::stable_sort(jobs, {}, &Job::rank);
+
+  journal_.begin("compiling", static_cast<int>(jobs.size()));
+  ThreadPool::shared().for_each(std::ssize(jobs), [&](int64_t index, int /*thread*/) {
+    const auto [rank, tactic, candidate] = jobs[index];
+    if (const double start = clock_.seconds(); start < (rank == 0 ? seconds_ : deadline)) {
+      try {
+        candidate->step = tactic->build(weights_);
+        if (!candidate->step) candidate->trial.remark = "refused";
+      } catch (const Error& error) {
+        candidate->trial.remark = error.what();
+        candidate->trial.is_faulty = error.blame() == Blame::ours;
+      }
+      candidate->build_seconds = clock_.seconds() - start;
+    }
+    journal_.advance();
+  });
+  return fields;
+}
+
+void Tuner::race(Contest& contest, Field& field, Stream& stream) {
+  const Group& group = *contest.groups[0];
+  TestBench bench(group, device_, stream, weights_);
+  const auto drop = [](Candidate& candidate, const std::string& reason, bool is_faulty) {
+    candidate = {.trial = {candidate.trial.tactic, std::nullopt, reason, is_faulty}};
+  };
+
+  std::vector<Candidate*> timed;
+  std::vector<Tensor> expected;
+  const Candidate* plainest = nullptr;
+  for (Candidate& candidate : field) plainest = candidate.step ? &candidate : plainest;
+  double best = std::numeric_limits<double>::infinity();
+  for (Candidate& candidate : field) {
+    if (!candidate.step || (&candidate != plainest && !timed.empty() && clock_.seconds() > seconds_)) continue;
+    try {
+      // The first launch may set a library up, so only the second tells whether a candidate is hopeless.
+      double time = bench.time_once(*candidate.step);
+      if (&candidate == plainest) expected = bench.results(*candidate.step);
+      if (&candidate != plainest || time < 1e4) time = std::min(time, bench.time_once(*candidate.step));
+      if (time < 2 * best + 30) time = bench.time_in_series(*candidate.step, time, 3);
+      candidate.trial = {candidate.trial.tactic, time};
+      best = std::min(best, time);
+      timed.push_back(&candidate);
+    } catch (Error& error) {
+      error.primary().notes.push_back(formatted("while timing `{}` for {}", candidate.trial.tactic, heading(contest)));
+      log_detail("{}: {}", error.primary().notes.back(), error.what());
+      try {
+        stream.wait();
+      } catch (const Error&) {
+        throw std::move(error);  // The device is lost.
+      }
+      drop(candidate, error.what(), error.primary().code.name != codes::out_of_memory.name);
+    }
+  }
+
+  // Clocks and caches drift, so the leaders meet again, in turns.
+  const auto time_of = [](const Candidate* candidate) { return *candidate->trial.microseconds; };
+  std::ranges::stable_sort(timed, {}, time_of);
+  const int64_t close = std::ranges::count_if(timed, [&](const Candidate* one) { return time_of(one) < 1.15 * best; });
+  for (int round = 0; round < 2 && close > 1 && clock_.seconds() < seconds_; ++round) {
+    for (Candidate* leader : std::span(timed).first(std::min<int64_t>(close, 4))) {
+      leader->trial.microseconds = std::min(time_of(leader), bench.time_in_series(*leader->step, time_of(leader), 4));
+    }
+  }
+  std::ranges::stable_sort(timed, {}, time_of);
+
+  if (expected.empty() || (group.anchor && group.anchor->is<Random>())) return;
+  for (Candidate* candidate : timed) {
+    if (candidate == plainest) break;
+    const double error = worst_disagreement(bench.results(*candidate->step), expected);
+    if (error <= tactic_tolerance(group)) break;
+    drop(*candidate, formatted("its answer differs from that of `{}` by {:.2g}", plainest->trial.tactic, error), true);
+  }
+}
+
+void Tuner::conclude(Contest& contest, Field& field) const {
+  std::ranges::stable_sort(field, {}, [](const Candidate& one) {
+    return one.trial.microseconds.value_or(std::numeric_limits<double>::infinity());
+  });
+  Choice& choice = contest.choice;
+  const auto winner = std::ranges::find_if(field, [](const Candidate& one) { return one.step != nullptr; });
+  const bool was_timed = field[0].trial.microseconds.has_value();
+  choice.tactic = winner == field.end() ? contest.tactics[0].name : winner->trial.tactic;
+  choice.chosen_by = was_timed ? "timing" : "rank";
+  if (winner != field.end()) contest.winner = std::move(winner->step);
+
+  std::string table = heading(contest);
+  for (const Candidate& candidate : field) {
+    const Trial& trial = candidate.trial;
+    if (was_timed || trial.is_faulty) choice.trials.push_back(trial);
+    if (trial.remark == kNoTime) choice.cut_short_at = seconds_;
+    table += trial.microseconds ? formatted("\n  {:10.2f} us  {}  (built in {:.2f} s)", *trial.microseconds,
+                                            trial.tactic, candidate.build_seconds)
+                                : formatted("\n  {:>10}     {}: {}", "-", trial.tactic, trial.remark);
+  }
+  log_detail("{}", table);
+}
+
+}  // namespace cutaway

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "backends/backend.h"
+#include "base/log.h"
+#include "engine/choice.h"
+#include "engine/journal.h"
+
+namespace cutaway {
+
+// The tactics that compete for the groups of one signature.
+struct Contest {
+  std::vector<const Group*> groups;
+  std::vector<Tactic> tactics;  // For the first group.
+  Choice choice;
+  std::unique_ptr<Step> winner;  // Holds its packed weights until the plan takes them over.
+};
+
+// Decides contests by timing, within one budget for all its calls.
+class Tuner {
+ public:
+  Tuner(Device& device, WeightStore& weights, Journal& journal, double seconds);
+
+  double budget() const { return seconds_; }
+
+  // Fills in each choice. A contest that there is no time for goes to its first tactic.
+  void decide(std::vector<Contest*> contests);
+
+ private:
+  struct Candidate;
+  using Field = std::vector<Candidate>;  // One for each of a contest's tactics.
+
+  std::vector<Field> build(std::span<Contest* const> batch, double deadline);
+  void race(Contest& contest, Field& field, Stream& stream);
+  void conclude(Contest& contest, Field& field) const;
+
+  Device& device_;
+  WeightStore& weights_;
+  Journal& journal_;
+  double seconds_;
+  Stopwatch clock_;
+};
+
+}  // namespace cutaway
