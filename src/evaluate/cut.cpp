@@ -36,8 +36,8 @@ Cut cut_out(const Graph& graph, const Values& outputs, const std::function<bool(
     }
     if (pending.back() != value) continue;
     for (const Value operand : originals) operands.push_back(copies[operand]);
-    const Node& copy = copy_node(value.node(), cut.graph, std::move(operands));
-    for (const Value result : value.node().results()) copies.emplace(result, copy.result(result.index()));
+    const Values results = copy_node(value.node(), cut.graph, std::move(operands)).results();
+    for (const Value result : value.node().results()) copies.emplace(result, results[result.index()]);
   }
   for (const Value output : outputs) cut.graph.add_output(output.name(), copies[output]);
   return cut;
