@@ -79,7 +79,7 @@ class Peer:
         if not select.select([pipe], [], [], max(timeout, 0))[0]:
             raise MeasurementError("PyTorch ran out of time")
         if line := pipe.readline():
-            return line
+            return bytes(line)
         raise MeasurementError(f"PyTorch stopped:\n{self._log.read_text(errors='replace')[-1500:]}")
 
     def wait_until_ready(self, deadline: float) -> None:

@@ -70,9 +70,7 @@ def run(command: Sequence[object], timeout: float, **environment: str) -> str:
     return done.stdout
 
 
-def export_all(
-    options: argparse.Namespace, batches_of: Callable[[str], Sequence[int]], device: str
-) -> list[Export]:
+def export_all(options: argparse.Namespace, batches_of: Callable[[str], Sequence[int]], device: str) -> list[Export]:
     """Exports in parallel. A failure is logged here, and fails the rows that need the export."""
     exports = [Export.under(options.work, name, options.exporter) for name in options.models]
     cores = len(os.sched_getaffinity(0))
@@ -130,17 +128,13 @@ class Cutaway:
         """The JSON of `cutaway bench`, with the `error` of its answers against PyTorch's."""
         if not export.shapes_file(batch).exists():
             raise MeasurementError("the export failed")
-        shapes = ",".join(
-            f"{name}:{'x'.join(map(str, sizes))}" for name, sizes in export.shapes(batch).items()
-        )
+        shapes = ",".join(f"{name}:{'x'.join(map(str, sizes))}" for name, sizes in export.shapes(batch).items())
         command = [self.program, "bench", export.model, "--json", "--device", self.device]
         command += ["--precision", precision, "--shapes", shapes, "--inputs", export.data(batch)]
         if self.threads:
             command += ["--threads", str(self.threads)]
         with tempfile.TemporaryDirectory() as answers:
-            text = run(
-                [*command, "--save-outputs", answers, *more], self.timeout, CUTAWAY_CACHE_DIR=cache
-            )
+            text = run([*command, "--save-outputs", answers, *more], self.timeout, CUTAWAY_CACHE_DIR=cache)
             got = load_arrays(Path(answers), "output")
         report: Row = json.loads(text)
         report["error"] = relative_error(got, load_arrays(export.data(batch), "output"))
@@ -186,9 +180,7 @@ def table(rows: Sequence[Row], columns: Sequence[Column]) -> str:
     """Markdown, without the columns that no row fills."""
     shown = [column for column in columns if any(column[1] in row for row in rows)]
     lines = [[heading for heading, _, _ in shown], ["---"] * len(shown)]
-    lines += [
-        [format(row[key], spec) if key in row else "" for _, key, spec in shown] for row in rows
-    ]
+    lines += [[format(row[key], spec) if key in row else "" for _, key, spec in shown] for row in rows]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 

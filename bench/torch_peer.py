@@ -87,7 +87,7 @@ def main() -> None:
     dtype = DTYPES[options.precision]
     network = networks.create(options.network)
     model = network.module.to(dtype=dtype).cuda()
-    model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model.to(memory_format=torch.channels_last)
     inputs = [on_device(*item, dtype) for item in network.inputs(options.batch).items()]
 
     model(*inputs)  # cuDNN's trials take workspace that should not count as the model's memory.

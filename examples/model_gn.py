@@ -105,9 +105,7 @@ def model_gn() -> onnx.ModelProto:
         [helper.make_tensor_value_info("output", TensorProto.FLOAT, ["batch_size", CLASSES])],
         net.weights,
     )
-    return helper.make_model(
-        graph, producer_name="cutaway", ir_version=8, opset_imports=[helper.make_opsetid("", 17)]
-    )
+    return helper.make_model(graph, producer_name="cutaway", ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
 
 
 def main() -> None:

@@ -53,7 +53,7 @@ class InputReader {
  private:
   static std::optional<std::string> numbered_file(const std::string& folder, size_t index) {
     for (const char* extension : {".npy", ".pb", ".png", ".jpg", ".jpeg", ""}) {
-      const std::string path = fs::path(folder) / formatted("input_{}{}", index, extension);
+      std::string path = fs::path(folder) / formatted("input_{}{}", index, extension);
       if (exists(path)) return path;
     }
     return std::nullopt;

@@ -24,6 +24,8 @@ ALLOWED = read_table()
 
 
 def folder_of(path):
+    if Path(path).parent == Path("backends"):  # The interface that all back ends implement.
+        return "backends"
     return next((folder for folder in [*ALLOWED, PUBLIC] if path.startswith(f"{folder}/")), None)
 
 
@@ -41,6 +43,8 @@ def test_every_source_lies_in_a_folder_of_the_table():
 @pytest.mark.parametrize("folder", ALLOWED)
 def test_a_folder_includes_only_the_folders_that_it_uses(folder):
     permitted = ALLOWED[folder] | {PUBLIC}
+    if any(used.startswith("backends/") for used in permitted):
+        permitted.add("backends")
     strays = [
         f"{file.relative_to(ROOT)} includes {name}"
         for file, name in includes_under(SRC / folder)
