@@ -38,6 +38,7 @@ struct DriverApi {
   CUTAWAY_IMPORT(cuStreamCreate);
   CUTAWAY_IMPORT(cuStreamDestroy);
   CUTAWAY_IMPORT(cuStreamSynchronize);
+  CUTAWAY_IMPORT(cuStreamWaitEvent);
   CUTAWAY_IMPORT(cuStreamBeginCapture);
   CUTAWAY_IMPORT(cuStreamEndCapture);
   CUTAWAY_IMPORT(cuEventCreate);

@@ -43,6 +43,7 @@ CudaStream::~CudaStream() {
   const DriverApi& api = context_.enter_quietly();
   api.cuStreamSynchronize(handle_);
   for (CUevent event : events_) api.cuEventDestroy(event);
+  if (handover_ != nullptr) api.cuEventDestroy(handover_);
   api.cuStreamDestroy(handle_);
   context_.return_word(fault_word_);
 }
@@ -92,6 +93,13 @@ void CudaStream::fill(void* device, std::byte value, size_t bytes) {
 
 void CudaStream::wait() { check(driver().cuStreamSynchronize(enter()), "finish the GPU's work"); }
 
+void CudaStream::order(CUstream first, CUstream second) {
+  const DriverApi& api = context_.enter();
+  if (handover_ == nullptr) check(api.cuEventCreate(&handover_, CU_EVENT_DISABLE_TIMING), "create an event");
+  check(api.cuEventRecord(handover_, first), "record an event");
+  check(api.cuStreamWaitEvent(second, handover_, 0), "make one stream wait for another");
+}
+
 CUgraph CudaStream::capture(const std::function<void()>& enqueue) {
   // The relaxed mode restricts no other thread, and lets a library set itself up within its first call.
   check(driver().cuStreamBeginCapture(enter(), CU_STREAM_CAPTURE_MODE_RELAXED), "begin a capture");
@@ -137,6 +145,18 @@ double CudaStream::time(const std::function<void()>& enqueue) {
   mark(1);
   wait();
   return between(0, 1);
+}
+
+std::vector<double> CudaStream::time_each(int count, const std::function<void(int)>& enqueue) {
+  mark(0);
+  for (int index = 0; index < count; ++index) {
+    enqueue(index);
+    mark(index + 1);
+  }
+  wait();
+  std::vector<double> times(count);
+  for (int index = 0; index < count; ++index) times[index] = between(index, index + 1);
+  return times;
 }
 
 }  // namespace cutaway::cuda

@@ -30,9 +30,14 @@ class CudaStream final : public Stream {
   void wait() override;
   std::unique_ptr<Recording> record(const std::function<void()>& enqueue) override;
   double time(const std::function<void()>& enqueue) override;
+  std::vector<double> time_each(int count, const std::function<void(int)>& enqueue) override;
   int32_t* fault_word() override { return fault_word_; }
+  void* handle() override { return handle_; }
+  void follow(void* other) override { order(static_cast<CUstream>(other), handle_); }
+  void precede(void* other) override { order(handle_, static_cast<CUstream>(other)); }
 
  private:
+  void order(CUstream first, CUstream second);
   CUgraph capture(const std::function<void()>& enqueue);
   void mark(size_t event);
   double between(size_t first_event, size_t second_event) const;
@@ -42,6 +47,7 @@ class CudaStream final : public Stream {
   int32_t* fault_word_;
   CUstream handle_ = nullptr;
   std::vector<CUevent> events_;
+  CUevent handover_ = nullptr;
   bool capturing_ = false;
 };
 
