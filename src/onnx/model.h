@@ -51,11 +51,11 @@ class Model {
 
   const std::string& name() const;  // For messages: its path, or the name of its first file.
   ModelFacts facts() const;
+
+  explicit Model(std::shared_ptr<const ModelSource> source) : source_(std::move(source)) {}
   const ModelSource& source() const { return *source_; }
 
  private:
-  explicit Model(std::shared_ptr<const ModelSource> source) : source_(std::move(source)) {}
-
   std::shared_ptr<const ModelSource> source_;
 };
 

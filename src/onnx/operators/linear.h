@@ -1,0 +1,15 @@
+#pragma once
+
+#include "onnx/call.h"
+
+// Products and convolutions on given operands, for the operators that wrap them. Tensors are laid out as in ONNX.
+namespace cutaway::importer {
+
+Value numpy_matmul(Value a, Value b);  // Either may be a vector.
+
+// The window that the node's attributes describe, for taps of these sizes over `x`.
+Window window_of(const Call& n, Value x, const Shape& taps);
+
+Value convolution(const Call& n, Value x, Value weights, Value bias);  // The bias may be null.
+
+}  // namespace cutaway::importer
