@@ -16,6 +16,12 @@ Value standardised(Value x, const Ints& axes, double epsilon) {
   return centred * map(Fn::rsqrt, reduce(Reduction::mean, centred * centred, axes) + epsilon);
 }
 
+// Leaves out a scale of 1 or a bias of 0, which is what a norm has once its own are folded into the next product.
+Value with_parameter(Fn fn, Value x, Value parameter) {
+  const std::optional<Scalar> number = single_constant(parameter);
+  return number && number->real() == (fn == Fn::mul ? 1 : 0) ? x : map(fn, x, soft_cast(parameter, x.dtype()));
+}
+
 // [batch, length, key heads, depth] => [batch, heads, length, depth]
 Value spread_over_heads(Value x, const Size& heads) {
   const Size repeats = floor_divide(heads, x.dim(2));
@@ -48,7 +54,7 @@ Type LayerNorm::infer(const Operands& in) const {
 
 Value LayerNorm::expand(const Values& in) const {
   const Value x = standardised(at_least_f32(in[0]), axes_between(axis, in[0].rank()), epsilon);
-  return soft_cast(x * soft_cast(in[1], x.dtype()) + soft_cast(in[2], x.dtype()), in[0].dtype());
+  return soft_cast(with_parameter(Fn::add, with_parameter(Fn::mul, x, in[1]), in[2]), in[0].dtype());
 }
 
 Type RmsNorm::infer(const Operands& in) const {
@@ -60,7 +66,7 @@ Type RmsNorm::infer(const Operands& in) const {
 Value RmsNorm::expand(const Values& in) const {
   const Value x = at_least_f32(in[0]);  // In f16, squares overflow from 256 upwards.
   const Value power = reduce(Reduction::mean, x * x, axes_between(axis, x.rank()));
-  return soft_cast(x * map(Fn::rsqrt, power + epsilon) * soft_cast(in[1], x.dtype()), in[0].dtype());
+  return soft_cast(with_parameter(Fn::mul, x * map(Fn::rsqrt, power + epsilon), in[1]), in[0].dtype());
 }
 
 Type GroupNorm::infer(const Operands& in) const {

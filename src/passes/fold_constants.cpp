@@ -3,6 +3,7 @@
 #include "evaluate/evaluate.h"
 #include "passes/match.h"
 #include "passes/rules.h"
+#include "passes/weight_arithmetic.h"
 
 namespace cutaway::passes {
 namespace {
@@ -55,6 +56,9 @@ Outcome fold(Rewriter& rewriter, Value root) {
   for (const Value operand : root.node().operands()) {
     const Tensor& stored = *constant_of(beneath_broadcast(operand));
     operands.push_back(constant_of(operand) ? stored : evaluate(operand.node().op(), {stored}).front());
+  }
+  if (std::optional<Tensor> quick = evaluate_on_weights(root.node().op(), operands)) {
+    return rewriter.replace(root, constant(root.graph(), *std::move(quick)));
   }
   try {
     return rewriter.replace(root, constant(root.graph(), evaluate(root.node().op(), operands).front()));

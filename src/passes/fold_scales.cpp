@@ -96,7 +96,7 @@ Outcome fold_into_norm(Rewriter& rewriter, Value root) {
 // Kernels read a norm's scale and bias as dense arrays, which simplification may have shrunk to one number.
 Outcome spell_out_norm_parameters(Rewriter& rewriter, Value root) {
   if (!root.as<LayerNorm>() && !root.as<RmsNorm>() && !root.as<GroupNorm>()) return Outcome::no_match;
-  if (!root.dim(-1).is_constant() || root.dim(-1) == 1) return Outcome::no_match;
+  if (!root.dim(-1).is_constant() || root.dim(-1) == 1 || is_bare_norm(root)) return Outcome::no_match;
   Values operands = root.node().operands();
   for (Value& parameter : std::span(operands).subspan(1)) {
     if (real_constant(beneath_broadcast(parameter))) parameter = as_vector(beneath_broadcast(parameter), root.dim(-1));

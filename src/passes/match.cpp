@@ -60,6 +60,10 @@ bool has_constant_weights(Value x) {
   return weighted && constant_of(x.operand(1));
 }
 
+bool is_bare_norm(Value x) {
+  return (x.as<RmsNorm>() || (x.as<LayerNorm>() && is_number(x.operand(2), 0))) && is_number(x.operand(1), 1);
+}
+
 bool varies_only_from(Value part, Value whole, int first_axis) {
   if (part.rank() > whole.rank()) return false;
   for (int axis = -part.rank(); axis < 0; ++axis) {

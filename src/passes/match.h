@@ -24,6 +24,8 @@ WithConstant with_constant(Value x, Fn fn);
 
 bool has_constant_weights(Value x);  // A convolution with constant filters, or a product with a constant matrix.
 
+bool is_bare_norm(Value x);  // A layer or RMS norm whose scale is the number 1 and whose bias is the number 0.
+
 // Whether `part` broadcasts to `whole` without enlarging it, and varies only along the axes from `first_axis` on.
 bool varies_only_from(Value part, Value whole, int first_axis);
 inline bool is_per_channel(Value part, Value whole) { return varies_only_from(part, whole, whole.rank() - 1); }

@@ -41,6 +41,7 @@ void optimise(Graph& graph, Precision precision) {
   run_pass(graph, "fold", {recognise_norms(), simplify_attention(), fold_scales(), fold_pads(), fold_flatten()});
   run_pass(graph, "merge", {settle_transposes(), multiply_patches(), merge_products()});
   run_pass(graph, "hoist", {hoist_slices()});
+  run_pass(graph, "norms", {fold_norms_forward(), fold_scales()});
 
   if (precision != Precision::fp16 && precision != Precision::bf16) return;
   const Stopwatch stopwatch;

@@ -26,6 +26,7 @@ Rules sink_transposes();
 Rules settle_transposes();  // Undoes some of what sink_transposes() does, so the two never run together.
 
 Rules fold_scales();
+Rules fold_norms_forward();
 Rules fold_pads();
 Rules fold_flatten();
 Rules multiply_patches();

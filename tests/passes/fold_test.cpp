@@ -24,6 +24,18 @@ TEST_F(Fold, LayerScaleGoesIntoTheProductBeforeIt) {
               ElementsAre("transpose", "conv", "add", "matmul", "add", "add", "transpose"));
 }
 
+TEST_F(Fold, ANormThatOnlyProductsReadLeavesThemItsScaleAndBias) {
+  node("norm");
+  const Value x = layer_norm(input({kBatch, 5, 8}));
+  const Value shared = layer_norm(input({kBatch, 8}));
+  node("up");
+  optimised({map(Fn::gelu, linear(x, 6)) * linear(x, 6), linear(shared, 8) + shared});
+  EXPECT_EQ(single_constant(find("layer_norm").operand(1)), Scalar(1.0));
+  EXPECT_EQ(single_constant(find("layer_norm").operand(2)), Scalar(0.0));
+  EXPECT_THAT(op_names(after), Contains("add").Times(4));
+  EXPECT_EQ(result(1).operand(1).operand(1).shape(), Shape{8});
+}
+
 TEST_F(Fold, SaysWhyAScaleStays) {
   const Value shared = linear(input({kBatch, 4}), 4);
   const Value by_row = linear(input({3, 4}), 4) * weights({3, 1});
