@@ -24,6 +24,19 @@ CUTAWAY_CODE(invalid_attribute, "invalid-attribute", input, "An attribute is mis
 CUTAWAY_CODE(index_out_of_range, "index-out-of-range", input, "An index lies outside the axis that it selects from.")
 CUTAWAY_CODE(too_large, "too-large", input, "A size is beyond what can be represented or handled.")
 
+// What will bite later.
+CUTAWAY_CODE(rigid_axis, "rigid-axis", input, "An axis is declared dynamic, but the model works only at some sizes.")
+CUTAWAY_CODE(fp16_range, "fp16-range", input, "A constant would become infinite or zero in fp16.")
+CUTAWAY_CODE(stale_annotation, "stale-annotation", input, "A stored type or shape differs from the one that the nodes give.")
+
+// TensorRT and DLA.
+CUTAWAY_CODE(tensorrt_operator, "tensorrt-operator", input, "The target's parser has no importer for this operator.")
+CUTAWAY_CODE(tensorrt_type, "tensorrt-type", input, "The target's parser does not take this element type here.")
+CUTAWAY_CODE(tensorrt_restriction, "tensorrt-restriction", input, "The target's parser takes this operator, but not in this form.")
+CUTAWAY_CODE(tensorrt_doubt, "tensorrt-doubt", input, "The target may refuse this, or accept it and compute something else.")
+CUTAWAY_CODE(dla_fallback, "dla-fallback", input, "DLA cannot run this node, so it falls back to the GPU.")
+CUTAWAY_CODE(dla_unavailable, "dla-unavailable", input, "The target has no DLA, or DLA needs sizes that were not given.")
+
 // Inputs and options.
 CUTAWAY_CODE(usage, "usage", usage, "An option is missing, unknown or malformed.")
 CUTAWAY_CODE(input_name, "input-name", input, "An input is missing, or the model has none of that name.")
