@@ -3,6 +3,7 @@
 #include <onnx/defs/schema.h>
 
 #include <algorithm>
+#include <cctype>
 #include <climits>
 #include <mutex>
 
@@ -11,15 +12,25 @@
 namespace cutaway {
 namespace {
 
+// Of "tensor(float)" or "optional(tensor(float))". libonnx does not export its own reader of these.
+std::optional<DType> dtype_in(const std::string& type) {
+  const size_t start = type.rfind('(') + 1;
+  std::string name = type.substr(start, type.find(')') - start);
+  for (char& letter : name) letter = static_cast<char>(std::toupper(letter));
+  onnx::TensorProto::DataType number{};
+  return onnx::TensorProto::DataType_Parse(name, &number) ? dtype_from_onnx(number) : std::nullopt;
+}
+
 Parameter parameter_of(const onnx::OpSchema::FormalParameter& formal) {
   Parameter parameter{.name = formal.GetName(),
                       .type_variable = formal.GetIsHomogeneous() ? formal.GetTypeStr() : "",
                       .is_optional = formal.GetOption() == onnx::OpSchema::Optional};
   for (const onnx::DataType name : formal.GetTypes()) {
-    const onnx::TypeProto& outer = onnx::Utils::DataTypeUtils::ToTypeProto(name);
-    const onnx::TypeProto& type = outer.has_optional_type() ? outer.optional_type().elem_type() : outer;
-    parameter.takes_sequence |= type.has_sequence_type();
-    if (const auto dtype = dtype_from_onnx(type.tensor_type().elem_type())) parameter.dtypes.push_back(*dtype);
+    if (name->find("seq(") != std::string::npos) {
+      parameter.takes_sequence = true;
+    } else if (const std::optional<DType> dtype = dtype_in(*name)) {
+      parameter.dtypes.push_back(*dtype);
+    }
   }
   std::ranges::sort(parameter.dtypes);
   parameter.dtypes.erase(std::ranges::unique(parameter.dtypes).begin(), parameter.dtypes.end());
