@@ -49,6 +49,11 @@ class Backend : public FusionPolicy {
   // are checked against it. Empty if the device has no kernel for the group, which then runs on the host, and says so.
   // Listing is cheap, and the same for groups of one signature. The group must outlive the tactics, not the steps.
   virtual std::vector<Tactic> tactics(const Group& group) = 0;
+
+  // Ways to run two groups as one layer, where `first` has one output and only `second` reads it. Such a step's inputs
+  // are the second's, with null for that tensor, and then the first's; its outputs are the second's. One is taken only
+  // where it is timed as faster than the two apart, and agrees with them.
+  virtual std::vector<Tactic> joint_tactics(const Group& /*first*/, const Group& /*second*/) { return {}; }
 };
 
 }  // namespace cutaway

@@ -8,8 +8,8 @@ namespace {
 thread_local bool is_keeping = false;
 
 struct Keeping {
-  Keeping() { is_keeping = true; }
-  ~Keeping() { is_keeping = false; }
+  ~Keeping() { is_keeping = before; }
+  bool before = std::exchange(is_keeping, true);
 };
 
 }  // namespace

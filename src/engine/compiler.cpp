@@ -1,103 +1,62 @@
 #include "engine/compiler.h"
 
 #include <algorithm>
+#include <deque>
 
 #include "backends/reference/backend.h"
 #include "base/codes.h"
 #include "base/files.h"
+#include "base/hash.h"
 #include "base/thread_pool.h"
 #include "engine/devices.h"
-#include "ops/indexing.h"
+#include "engine/joins.h"
 #include "passes/passes.h"
 
 namespace cutaway {
+
+// A layer on its way to being built.
+struct Compiler::Task {
+  Work work;
+  std::vector<Tactic> tactics;
+  std::string heading;
+};
+
 namespace {
 
-constexpr int32_t kFirstNodeCode = 2;  // 0 is no fault, and 1 one of no known node.
-
-// Names the ONNX node in the group that takes indices.
-int32_t fault_code(const Group& group) {
-  std::vector<const Node*> seen;
-  for (Values pending = group.outputs; !pending.empty();) {
-    const Value value = pending.back();
-    const Node& node = value.node();
-    pending.pop_back();
-    if (std::ranges::count(group.inputs, value) > 0 || std::ranges::count(seen, &node) > 0) continue;
-    const bool takes_indices = node.op().is<Gather>() || node.op().is<GatherElements>() || node.op().is<Scatter>();
-    if (takes_indices && !node.origins().empty()) return kFirstNodeCode + node.origins().front();
-    seen.push_back(&node);
-    pending.insert(pending.end(), node.operands().begin(), node.operands().end());
-  }
-  return 1;
-}
-
-// Gives each value that a group reads or writes a buffer, and each group a layer with no step yet.
-void lay_out_buffers(CompiledPlan& plan) {
-  const auto add = [&](Value value, Buffer::Place place, size_t position) {
-    const auto [entry, is_new] = plan.buffer_of.try_emplace(value, plan.buffers.size());
-    if (is_new) plan.buffers.push_back({place, value.type().bytes(), position});
-    return entry->second;
-  };
-  for (size_t i = 0; i < plan.graph.inputs().size(); ++i) add(plan.graph.inputs()[i], Buffer::Place::input, i);
-  for (size_t i = 0; i < plan.schedule.outputs.size(); ++i) {
-    if (plan.schedule.outputs[i]) add(plan.schedule.outputs[i], Buffer::Place::output, i);
-  }
-  for (const Group& group : plan.schedule.groups) {
-    Layer& layer = plan.layers.emplace_back(Layer{.fault_code = fault_code(group)});
-    for (const Value input : group.inputs) {
-      // Nothing writes a value with no elements, and nothing reads its address.
-      const bool is_given = input.as<Constant>() || input.type().bytes() == 0;
-      layer.inputs.push_back(add(input, is_given ? Buffer::Place::constant : Buffer::Place::arena, 0));
-    }
-    for (const Value output : group.outputs) layer.outputs.push_back(add(output, Buffer::Place::arena, 0));
-  }
-}
-
-void place_constants(CompiledPlan& plan, WeightStore& weights) {
-  std::vector<const Tensor*> read(plan.buffers.size());
-  for (size_t index = 0; index < plan.layers.size(); ++index) {
-    const Layer& layer = plan.layers[index];
-    for (int i = 0; i < std::ssize(layer.inputs); ++i) {
-      const auto* constant = plan.schedule.groups[index].inputs[i].as<Constant>();
-      if (constant && layer.step->reads_input(i)) read[layer.inputs[i]] = &constant->tensor;
-    }
-  }
-  ThreadPool::shared().for_each(std::ssize(read), [&](int64_t buffer, int /*thread*/) {
-    if (read[buffer]) plan.buffers[buffer].constant = weights.plain(*read[buffer]);
-  });
-}
+constexpr std::string_view kApart = "apart";
 
 std::optional<SourceNode> first_source(const Group& group) {
   if (group.origins.empty()) return std::nullopt;
   return group.outputs.at(0).graph().provenance().nodes[group.origins.front()];
 }
 
-void report_rejection(Journal& journal, const Group& group, const std::string& tactic, const std::string& reason) {
-  Error finding = Error(codes::tactic_rejected, "the tactic `{}` for {} was not used: {}", tactic, title(group), reason)
-                      .help("the engine is still right; please report this, with the model and `cutaway doctor`");
-  finding.primary().node = first_source(group);
+void report_rejection(Journal& journal, const Work& work, const std::string& tactic, const std::string& reason) {
+  Error finding = Error(codes::tactic_rejected, "the tactic `{}` for {} was not used: {}", tactic, work.title, reason)
+                      .help("another one took its place; please report this, with the model and `cutaway doctor`");
+  finding.primary().node = first_source(work.group);
   log_detail("REJECTED: {}", finding.what());
   journal.warn(finding);
 }
 
-std::vector<Contest> gather_contests(const std::vector<Group>& groups, Backend& backend) {
-  std::vector<Contest> contests;
-  std::map<std::string, size_t> by_key;
-  for (const Group& group : groups) {
-    Choice choice = open_choice(group);
-    const auto [entry, is_new] = by_key.try_emplace(choice.key, contests.size());
-    if (is_new) contests.push_back({.tactics = backend.tactics(group), .choice = std::move(choice)});
-    contests[entry->second].groups.push_back(&group);
-  }
-  return contests;
+std::string heading_of(const Group& group) {
+  if (!is_logging()) return title(group);
+  Types inputs = group.operand_types;
+  Types outputs;
+  for (size_t i = 0; !group.anchor && i < group.inputs.size(); ++i) inputs.push_back(group.inputs[i].type());
+  for (const Value output : group.outputs) outputs.push_back(output.type());
+  return formatted("{}: {} -> {}{}", title(group), joined(inputs, " "), joined(outputs, " "),
+                   group.anchor ? "  " + to_string(*group.anchor) : "");
+}
+
+// What a joint tactic saves, in microseconds where it was timed at these sizes.
+double gain_of(const Choice& choice) {
+  if (choice.tactic == kApart || choice.chosen_by == "rank") return 0;
+  if (choice.chosen_by != "timing") return 1;
+  const auto apart = std::ranges::find(choice.trials, kApart, &Trial::tactic);
+  return apart->microseconds.value_or(0) - choice.trials[0].microseconds.value_or(0);
 }
 
 }  // namespace
-
-std::optional<SourceNode> node_of_fault(const Provenance& provenance, int32_t code) {
-  if (code < kFirstNodeCode || code - kFirstNodeCode >= std::ssize(provenance.nodes)) return std::nullopt;
-  return provenance.nodes[code - kFirstNodeCode];
-}
 
 Compiler::Compiler(const BuildOptions& options)
     : forced_tactic_(options.forced_tactic),
@@ -184,7 +143,7 @@ void Compiler::choose(std::vector<Contest>& contests) {
 
   for (const Contest& contest : contests) {
     for (const Trial& trial : contest.choice.trials) {
-      if (trial.is_faulty) report_rejection(journal_, *contest.groups[0], trial.tactic, trial.remark);
+      if (trial.is_faulty) report_rejection(journal_, *contest.work[0], trial.tactic, trial.remark);
     }
     if (is_building_ && std::ranges::count(choices_, contest.choice.key, &Choice::key) == 0) {
       choices_.push_back(contest.choice);
@@ -193,8 +152,10 @@ void Compiler::choose(std::vector<Contest>& contests) {
 }
 
 // A borrowed or a ranked tactic may still be refused. Then the next one that builds is taken, and at last the host.
-std::shared_ptr<const Step> Compiler::build_step(const Group& group, Choice& choice) {
-  std::vector<Tactic> tactics = backend_->tactics(group);
+std::shared_ptr<const Step> Compiler::build_step(const Task& task, Choice& choice) {
+  const Work& work = task.work;
+  std::vector<Tactic> tactics = task.tactics;
+  std::ranges::stable_partition(tactics, [&](const Tactic& tactic) { return tactic.name == kApart; });
   std::ranges::stable_partition(tactics, [&](const Tactic& tactic) { return tactic.name == choice.tactic; });
   for (const Tactic& tactic : tactics) {
     const auto is_this_one_faulty = [&](const Trial& trial) { return trial.is_faulty && trial.tactic == tactic.name; };
@@ -205,7 +166,7 @@ std::shared_ptr<const Step> Compiler::build_step(const Group& group, Choice& cho
       is_building_ ? code_->keep_what_is_used_by(build) : build();
     } catch (const Error& error) {
       if (error.blame() != Blame::ours || !forced_tactic_.empty()) throw;
-      report_rejection(journal_, group, tactic.name, error.what());
+      report_rejection(journal_, work, tactic.name, error.what());
     }
     if (!step) continue;
     if (tactic.name != choice.tactic) choice = {.tactic = tactic.name, .chosen_by = "rank"};
@@ -213,13 +174,44 @@ std::shared_ptr<const Step> Compiler::build_step(const Group& group, Choice& cho
   }
 
   Error finding =
-      Error(codes::host_step, "{} has no kernel on {}, and runs on the reference evaluator", title(group),
+      Error(codes::host_step, "{} has no kernel on {}, and runs on the reference evaluator", work.title,
             device().name())
           .note("its results are right, but it is slow{}", device().is_host() ? "" : ", and the GPU waits for it");
-  finding.primary().node = first_source(group);
+  finding.primary().node = first_source(work.group);
   journal_.warn(finding);
   choice = {.tactic = "host", .chosen_by = "rank"};
-  return reference::make_host_step(group, device());
+  return reference::make_host_step(work.group, device());
+}
+
+// Chooses once for each signature.
+void Compiler::hold_contests(std::deque<Task>& tasks) {
+  std::vector<Contest> contests;
+  std::map<std::string, size_t> by_key;
+  for (Task& task : tasks) {
+    const auto [entry, is_new] = by_key.try_emplace(task.work.choice.key, contests.size());
+    if (is_new) contests.push_back({.heading = task.heading, .tactics = task.tactics, .choice = task.work.choice});
+    contests[entry->second].work.push_back(&task.work);
+  }
+  choose(contests);
+  for (Task& task : tasks) task.work.choice = contests[by_key[task.work.choice.key]].choice;
+}
+
+// The task for two groups as one layer. Its last tactic, which the others must beat and agree with, runs them apart.
+Compiler::Task Compiler::joint_task(const Task& first, const Task& second, std::vector<Tactic> tactics) {
+  const Work& a = first.work;
+  const Work& b = second.work;
+  tactics.push_back({std::string(kApart), [this, &first, &second](WeightStore& /*weights*/) {
+                       Choice first_choice = first.work.choice;
+                       Choice second_choice = second.work.choice;
+                       return run_apart(first.work.group, build_step(first, first_choice), second.work.group,
+                                        build_step(second, second_choice));
+                     }});
+  const auto between = std::ranges::find(b.group.inputs, a.group.outputs[0]) - b.group.inputs.begin();
+  const Choice choice{digest(formatted("{} {} {}", a.choice.key, b.choice.key, between)),
+                      a.choice.family + ", then " + b.choice.family, b.choice.sizes};
+  return {{joined_group(a.group, b.group), a.title + "+" + b.title, choice, a.group.outputs[0]},
+          std::move(tactics),
+          first.heading + "\n  joined with " + second.heading};
 }
 
 std::shared_ptr<const CompiledPlan> Compiler::compile(const Graph& graph, const Bindings& bindings) {
@@ -228,40 +220,63 @@ std::shared_ptr<const CompiledPlan> Compiler::compile(const Graph& graph, const 
   const auto plan = std::make_shared<CompiledPlan>();
   plan->graph = specialise(graph, bindings);
   simplify(plan->graph);
-  plan->schedule = fuse(plan->graph, *backend_);
-  lay_out_buffers(*plan);
-  const std::vector<Group>& groups = plan->schedule.groups;
+  const Schedule schedule = fuse(plan->graph, *backend_);
+  const std::vector<Group>& groups = schedule.groups;
   const double fused = clock.seconds();
 
-  std::vector<Contest> contests = gather_contests(groups, *backend_);
-  choose(contests);
+  std::deque<Task> singles;
+  for (const Group& group : groups) {
+    singles.push_back({{group, title(group), open_choice(group)}, backend_->tactics(group), heading_of(group)});
+  }
+  hold_contests(singles);
+
+  std::deque<Task> pairs;
+  std::vector<Join> joins;
+  for (const Join& join : possible_joins(schedule)) {
+    std::vector<Tactic> tactics = backend_->joint_tactics(groups[join.first], groups[join.second]);
+    if (tactics.empty()) continue;
+    pairs.push_back(joint_task(singles[join.first], singles[join.second], std::move(tactics)));
+    joins.push_back(join);
+  }
+  hold_contests(pairs);
+  for (size_t i = 0; i < joins.size(); ++i) joins[i].gain = gain_of(pairs[i].work.choice);
   const double chosen = clock.seconds();
 
-  // Each signature's first group comes first, since the others would only wait for its code.
-  std::vector<std::pair<size_t, size_t>> order;
-  plan->choices.resize(groups.size());
-  for (const Contest& contest : contests) {
-    for (size_t rank = 0; rank < contest.groups.size(); ++rank) {
-      order.emplace_back(rank, contest.groups[rank] - groups.data());
-      plan->choices[order.back().second] = contest.choice;
-    }
+  std::vector<const Task*> tasks;
+  for (const Task& task : singles) tasks.push_back(&task);
+  for (const Join& join : best_joins(joins, groups.size())) {
+    tasks[join.first] = nullptr;
+    tasks[join.second] = &pairs[std::ranges::find(joins, join.first, &Join::first) - joins.begin()];
   }
-  std::ranges::sort(order);
-  journal_.begin("planning", static_cast<int>(groups.size()));
-  ThreadPool::shared().for_each(std::ssize(order), [&](int64_t job, int /*thread*/) {
-    const size_t index = order[job].second;
-    plan->layers[index].step = build_step(groups[index], plan->choices[index]);
-    journal_.advance();
-  });
-  contests.clear();
+  std::erase(tasks, nullptr);
+  assemble(*plan, schedule.outputs, build_steps(tasks, plan->work), weights_);
   code_->forget_the_rest();
-  place_constants(*plan, weights_);
-  lay_out_arena(*plan);
   if (is_building_) {
     log_detail("planned {} layers: fusing took {:.2f} s, choosing {:.2f} s, compiling and packing {:.2f} s",
-               groups.size(), fused, chosen - fused, clock.seconds() - chosen);
+               tasks.size(), fused, chosen - fused, clock.seconds() - chosen);
   }
   return plan;
+}
+
+std::vector<std::shared_ptr<const Step>> Compiler::build_steps(const std::vector<const Task*>& tasks,
+                                                               std::vector<Work>& work) {
+  // The first layer of each signature comes first, since the others would only wait for its code.
+  std::vector<std::pair<int, size_t>> order;
+  std::map<std::string, int> seen;
+  for (const Task* task : tasks) {
+    order.emplace_back(seen[task->work.choice.key]++, work.size());
+    work.push_back(task->work);
+  }
+  std::ranges::sort(order);
+
+  std::vector<std::shared_ptr<const Step>> steps(tasks.size());
+  journal_.begin("planning", static_cast<int>(tasks.size()));
+  ThreadPool::shared().for_each(std::ssize(order), [&](int64_t job, int /*thread*/) {
+    const size_t index = order[job].second;
+    steps[index] = build_step(*tasks[index], work[index].choice);
+    journal_.advance();
+  });
+  return steps;
 }
 
 }  // namespace cutaway

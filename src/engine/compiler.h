@@ -1,22 +1,14 @@
 #pragma once
 
-#include <map>
+#include <deque>
 #include <memory>
 #include <mutex>
 
 #include "engine/code_store.h"
+#include "engine/compiled_plan.h"
 #include "engine/tuner.h"
-#include "runtime/plan.h"
 
 namespace cutaway {
-
-// A plan, with what it was made from.
-struct CompiledPlan : Plan {
-  Graph graph;
-  Schedule schedule;            // One group for each layer.
-  std::vector<Choice> choices;  // Likewise.
-  std::map<Value, int> buffer_of;
-};
 
 // What an engine has learnt about one machine. Engine files carry it, as a cache.
 struct Findings {
@@ -48,11 +40,16 @@ class Compiler {
   bool adopt(const Findings& findings);  // Returns false, and takes nothing, if they hold for another machine.
 
  private:
+  struct Task;
+
   std::string fingerprint() const;
   std::string disk_key(const Contest& contest) const;
   bool recall(Contest& contest);
   void choose(std::vector<Contest>& contests);
-  std::shared_ptr<const Step> build_step(const Group& group, Choice& choice);
+  void hold_contests(std::deque<Task>& tasks);
+  Task joint_task(const Task& first, const Task& second, std::vector<Tactic> tactics);
+  std::shared_ptr<const Step> build_step(const Task& task, Choice& choice);
+  std::vector<std::shared_ptr<const Step>> build_steps(const std::vector<const Task*>& tasks, std::vector<Work>& work);
 
   std::string forced_tactic_;
   Precision precision_;
@@ -68,8 +65,5 @@ class Compiler {
   bool is_building_ = false;
   std::optional<Tuner> tuner_;
 };
-
-// The ONNX node behind a layer's fault code.
-std::optional<SourceNode> node_of_fault(const Provenance& provenance, int32_t code);
 
 }  // namespace cutaway

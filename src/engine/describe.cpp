@@ -76,12 +76,14 @@ class Describer {
   void add_plan(const Stage& stage, const CompiledPlan& plan) {
     const StageTimes* times = times_of(stage);
     for (size_t index = 0; index < plan.layers.size(); ++index) {
-      const Group& group = plan.schedule.groups[index];
+      const auto& [group, title, choice, internal] = plan.work[index];
+      Values inputs = group.inputs;
+      std::erase(inputs, internal);
       const Step& step = *plan.layers[index].step;
-      LayerInfo& layer = add_layer(title(group), group.origins, group.inputs, group.outputs);
-      layer.tactic = plan.choices[index].tactic;
-      layer.chosen_by = plan.choices[index].chosen_by;
-      layer.trials = plan.choices[index].trials;
+      LayerInfo& layer = add_layer(title, group.origins, inputs, group.outputs);
+      layer.tactic = choice.tactic;
+      layer.chosen_by = choice.chosen_by;
+      layer.trials = choice.trials;
       layer.source = step.source();
       layer.kernel_count = step.kernel_count();
       layer.workspace_bytes = step.workspace_bytes();

@@ -27,7 +27,7 @@ size_t weight_bytes(const Group& group) {
 
 // Proportional to the time that a contest's groups take, very roughly.
 double importance(const Contest* contest) {
-  double work = static_cast<double>(contest->groups.size());
+  double work = static_cast<double>(contest->work.size());
   for (const int64_t size : contest->choice.sizes) work *= static_cast<double>(size);
   return work;
 }
@@ -36,16 +36,6 @@ size_t count_tactics(std::span<Contest* const> contests) {
   size_t count = 0;
   for (const Contest* contest : contests) count += contest->tactics.size();
   return count;
-}
-
-std::string heading(const Contest& contest) {
-  const Group& group = *contest.groups[0];
-  Types inputs = group.operand_types;
-  Types outputs;
-  for (size_t i = 0; !group.anchor && i < group.inputs.size(); ++i) inputs.push_back(group.inputs[i].type());
-  for (const Value output : group.outputs) outputs.push_back(output.type());
-  return formatted("{} x{}: {} -> {}  {}", title(group), contest.groups.size(), joined(inputs, " "),
-                   joined(outputs, " "), group.anchor ? to_string(*group.anchor) : "");
 }
 
 double worst_disagreement(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected) {
@@ -65,14 +55,14 @@ void Tuner::decide(std::vector<Contest*> contests) {
   if (contests.empty()) return;
   std::ranges::stable_sort(contests, std::greater(), importance);
   size_t all_bytes = 0;
-  for (const Contest* contest : contests) all_bytes += contest->groups.size() * weight_bytes(*contest->groups[0]);
+  for (const Contest* contest : contests) all_bytes += contest->work.size() * weight_bytes(contest->work[0]->group);
   const size_t batch_bytes = std::max(all_bytes / 4, size_t{4} << 20);
 
   const std::unique_ptr<Stream> stream = device_.create_stream();
   for (std::span<Contest* const> rest = contests; !rest.empty();) {
     size_t count = 1;
-    for (size_t bytes = weight_bytes(*rest[0]->groups[0]); count < rest.size(); ++count) {
-      bytes += weight_bytes(*rest[count]->groups[0]);
+    for (size_t bytes = weight_bytes(rest[0]->work[0]->group); count < rest.size(); ++count) {
+      bytes += weight_bytes(rest[count]->work[0]->group);
       if (bytes > batch_bytes) break;
     }
     const std::span<Contest* const> batch = rest.first(count);
@@ -131,7 +121,7 @@ std::vector<Tuner::Field> Tuner::build(std::span<Contest* const> batch, double d
 }
 
 void Tuner::race(Contest& contest, Field& field, Stream& stream) {
-  const Group& group = *contest.groups[0];
+  const Group& group = contest.work[0]->group;
   TestBench bench(group, device_, stream, weights_);
   const auto drop = [](Candidate& candidate, const std::string& reason, bool is_faulty) {
     candidate = {.trial = {candidate.trial.tactic, std::nullopt, reason, is_faulty}};
@@ -154,7 +144,7 @@ void Tuner::race(Contest& contest, Field& field, Stream& stream) {
       best = std::min(best, time);
       timed.push_back(&candidate);
     } catch (Error& error) {
-      error.primary().notes.push_back(formatted("while timing `{}` for {}", candidate.trial.tactic, heading(contest)));
+      error.primary().notes.push_back(formatted("while timing `{}` for {}", candidate.trial.tactic, contest.heading));
       log_detail("{}: {}", error.primary().notes.back(), error.what());
       try {
         stream.wait();
@@ -194,9 +184,8 @@ void Tuner::conclude(Contest& contest, Field& field) const {
   const bool was_timed = field[0].trial.microseconds.has_value();
   choice.tactic = winner == field.end() ? contest.tactics[0].name : winner->trial.tactic;
   choice.chosen_by = was_timed ? "timing" : "rank";
-  if (winner != field.end()) contest.winner = std::move(winner->step);
 
-  std::string table = heading(contest);
+  std::string table = formatted("{} x {}", contest.work.size(), contest.heading);
   for (const Candidate& candidate : field) {
     const Trial& trial = candidate.trial;
     if (was_timed || trial.is_faulty) choice.trials.push_back(trial);

@@ -6,17 +6,17 @@
 
 #include "backends/backend.h"
 #include "base/log.h"
-#include "engine/choice.h"
+#include "engine/compiled_plan.h"
 #include "engine/journal.h"
 
 namespace cutaway {
 
 // The tactics that compete for the groups of one signature.
 struct Contest {
-  std::vector<const Group*> groups;
-  std::vector<Tactic> tactics;  // For the first group.
+  std::string heading;  // For the log.
+  std::vector<const Work*> work;
+  std::vector<Tactic> tactics;  // For the first of those.
   Choice choice;
-  std::unique_ptr<Step> winner;  // Holds its packed weights until the plan takes them over.
 };
 
 // Decides contests by timing, within one budget for all its calls.

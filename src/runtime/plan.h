@@ -13,7 +13,7 @@ struct Buffer {
   Place place = Place::arena;
   size_t bytes = 0;
   size_t position = 0;  // Among the plan's inputs or its outputs, or in bytes from the start of the arena.
-  Memory constant;      // Null where every reader keeps a packed copy.
+  Memory constant;      // It may be null, to stand for an input that a step does not read.
 };
 
 struct Layer {

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/choice.h"
+#include "runtime/plan.h"
+
+namespace cutaway {
+
+// What one layer computes, and by which tactic.
+struct Work {
+  Group group;
+  std::string title;
+  Choice choice;
+  Value internal;  // If two groups were joined, the input that passes between them and has no buffer.
+};
+
+// A plan, with what it was made from.
+struct CompiledPlan : Plan {
+  Graph graph;
+  std::vector<Work> work;  // One for each layer.
+  std::map<Value, int> buffer_of;
+};
+
+// Makes the buffers and the layers from the plan's work, and its steps. `outputs` are the schedule's.
+void assemble(CompiledPlan& plan, const Values& outputs, std::vector<std::shared_ptr<const Step>> steps,
+              WeightStore& weights);
+
+// The ONNX node behind a layer's fault code.
+std::optional<SourceNode> node_of_fault(const Provenance& provenance, int32_t code);
+
+}  // namespace cutaway
