@@ -27,7 +27,7 @@ target_include_directories(cutaway_test_main PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} 
 file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS support/*.cpp)
 if(support_sources)
   add_library(cutaway_test_support STATIC EXCLUDE_FROM_ALL ${support_sources})
-  target_link_libraries(cutaway_test_support PUBLIC cutaway_evaluate cutaway_test_main)
+  target_link_libraries(cutaway_test_support PUBLIC cutaway_evaluate cutaway_kernel cutaway_test_main)
   target_precompile_headers(cutaway_test_support REUSE_FROM precompiled_for_tests)
 endif()
 
