@@ -2,7 +2,7 @@
 find_package(GTest CONFIG REQUIRED)
 find_package(rapidcheck CONFIG REQUIRED)
 
-# A folder's tests link the library of the same name, or else all of them, unless they are listed here.
+# A folder's tests link the library of the same name, or else `analysis` and all below it, unless they are listed here.
 set(uses_backends engine)
 set(uses_cpu cpu reference)
 set(uses_cuda cuda reference)
@@ -44,7 +44,7 @@ foreach(source IN LISTS sources)
     elseif(TARGET cutaway_${name})
       set(uses ${name})
     else()
-      set(uses api)
+      set(uses analysis)
     endif()
     if(support_sources AND NOT name MATCHES "^(base|io)$")
       list(APPEND uses test_support)

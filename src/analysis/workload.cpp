@@ -8,14 +8,34 @@
 namespace cutaway {
 namespace {
 
-bool holds_engine(const std::string& path) { return Engine::is_engine_file(read_file(path).view()); }
+// A model is read only once, as it may come through a pipe. Empty for an engine file.
+std::optional<Model> model_in(const std::string& path) {
+  const Bytes content = read_file(path);
+  if (Engine::is_engine_file(content.view())) return std::nullopt;
+  return Model::from_bytes(content, path);
+}
+
+Engine build_or_load(const std::optional<Model>& model, const std::string& path, const BuildOptions& options) {
+  if (model) return Engine::build(*model, options);
+  return Engine::load(path, {.device = options.device == "auto" ? "" : options.device,
+                             .threads = options.threads,
+                             .shapes = options.shapes,
+                             .use_cache = options.use_cache,
+                             .progress = options.progress});
+}
 
 // Importing reads no weights, so it costs little beside the build that follows.
-std::vector<TensorInfo> inputs_of_model(const std::string& path) {
-  const Imported imported = import_model(Model::load(path));
-  if (!imported.graph) throw Error(imported.diagnostics);
+std::vector<TensorInfo> inputs_of(const Model& model) {
+  const Imported imported = import_model(model);
+  if (has_errors(imported.diagnostics)) throw Error(imported.diagnostics);
   std::vector<TensorInfo> inputs;
-  for (const Value& input : imported.graph->inputs()) inputs.push_back({input.as<Input>()->tensor, input.type()});
+  if (imported.deferral) {
+    for (const auto& [name, dtype, shape] : imported.deferral->inputs)
+      inputs.push_back({name, {dtype, shape.value_or(Shape())}});
+    return inputs;
+  }
+  for (const Value& input : imported.graph.value().inputs())
+    inputs.push_back({input.as<Input>()->tensor, input.type()});
   return inputs;
 }
 
@@ -35,24 +55,20 @@ void add_shapes(NamedShapes& shapes, const NamedTensors& tensors) {
 }  // namespace
 
 Engine open_engine(const std::string& path, const BuildOptions& options) {
-  if (!holds_engine(path)) return Engine::build(path, options);
-  return Engine::load(path, {.device = options.device == "auto" ? "" : options.device,
-                             .threads = options.threads,
-                             .shapes = options.shapes,
-                             .use_cache = options.use_cache,
-                             .progress = options.progress});
+  return build_or_load(model_in(path), path, options);
 }
 
 Workload open_workload(const std::string& path, BuildOptions options, const InputFiles& files, MissingInputs missing) {
+  const std::optional<Model> model = model_in(path);
   std::optional<Engine> engine;
-  if (files.empty() || holds_engine(path)) engine = open_engine(path, options);
-  const std::vector<TensorInfo> inputs = engine ? engine->inputs() : inputs_of_model(path);
+  if (files.empty() || !model) engine = build_or_load(model, path, options);
+  const std::vector<TensorInfo> inputs = engine ? engine->inputs() : inputs_of(*model);
   NamedTensors tensors = read_inputs(files, inputs, options.shapes);
   add_shapes(options.shapes, tensors);
 
   // Inputs that are made up must agree in size with those that are given.
   const bool makes_up = tensors.size() < inputs.size() && (tensors.empty() || missing == MissingInputs::make_up);
-  if (!engine || (makes_up && !tensors.empty())) engine = open_engine(path, options);
+  if (!engine || (makes_up && !tensors.empty())) engine = build_or_load(model, path, options);
 
   Workload workload{.engine = *engine};
   if (makes_up) {

@@ -1,0 +1,68 @@
+#include <algorithm>
+#include <cstdio>
+
+#include "base/log.h"
+#include "base/render.h"
+#include "cli/command_line.h"
+#include "cli/terminal.h"
+
+namespace cutaway::cli {
+namespace {
+
+void print(std::FILE* stream, const std::string& text) { std::fwrite(text.data(), 1, text.size(), stream); }
+
+// The file that the diagnostics' nodes are in: a command's one positional argument.
+std::string subject_of(const CommandLine& line) {
+  if (line.command == nullptr || line.command->options.empty()) return "";
+  const std::string& first = line.command->options.front().name;
+  return first.starts_with('-') || line.arguments.texts(first).size() != 1 ? "" : line.arguments.text(first);
+}
+
+void print_for_people(const CommandLine& line, const Result& result) {
+  std::FILE* stream = line.command != nullptr && line.command->diagnostics_are_results ? stdout : stderr;
+  print(stream, render(result.diagnostics, {.file = subject_of(line), .colour = takes_colour(stream)}));
+  if (!result.diagnostics.empty() && !result.text.empty()) print(stream, "\n");
+  print(stdout, result.text);
+}
+
+int run(const std::vector<std::string>& words) {
+  CommandLine line;
+  Result result;
+  try {
+    line = parse_command_line(words);
+    if (line.command == nullptr) {
+      print(stdout, line.reply);
+      return 0;
+    }
+    if (line.arguments.has("--verbose")) set_log_sink(print_log_line);
+    line.arguments.progress = show_progress;
+    result = line.command->run(line.arguments);
+  } catch (const std::exception&) {
+    result.diagnostics = caught_diagnostics();
+  }
+  erase_progress();
+  if (std::ranges::count(words, "--json") > 0) {  // By the words, as parsing them may be what failed.
+    print(stdout, to_json(result, find_command(words[0]) != nullptr ? words[0] : "").dump(2) + "\n");
+  } else {
+    print_for_people(line, result);
+  }
+  return exit_status(result);
+}
+
+int dispatch(const std::string& program, const std::vector<std::string>& words) {
+  const Command* linked = find_command(program.substr(program.rfind('/') + 1));
+  if (linked != nullptr && linked->main != nullptr) return linked->main(words);
+  const Command* named = words.empty() ? nullptr : find_command(words.front());
+  if (named != nullptr && named->main != nullptr) return named->main({words.begin() + 1, words.end()});
+  return run(words);
+}
+
+}  // namespace
+}  // namespace cutaway::cli
+
+int main(int argc, char** argv) {
+  const int status = cutaway::cli::dispatch(argv[0], {argv + 1, argv + argc});
+  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
+  std::perror("error[cannot-write]: cannot write to standard output");
+  return static_cast<int>(cutaway::Blame::machine);
+}
