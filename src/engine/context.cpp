@@ -9,16 +9,31 @@ namespace cutaway {
 
 struct Context::State {
   explicit State(std::shared_ptr<Engine::State> shared)
-      : engine(std::move(shared)), program(*engine->program), runner(engine->compiler), executor(runner.executor()) {}
+      : engine(std::move(shared)), runner(engine->compiler), executor(runner.executor()) {}
 
-  void set_inputs(Arrays arrays, bool may_share) {
-    if (!has_inputs || !std::ranges::equal(arrays, inputs, is_alike)) {
-      Bindings checked = bind_inputs(engine->inputs, arrays);
-      std::shared_ptr<const CompiledPlan> fitting = stage ? stage->plan_for(checked, engine->compiler) : nullptr;
-      bindings = std::move(checked);
-      plan = std::move(fitting);
-      if (plan) runner.latest_plans[stage] = plan;
+  const Program& program() const { return variant->program; }
+
+  // It changes nothing if it throws.
+  void plan_for(const Arrays& arrays) {
+    Bindings checked = bind_inputs(engine->inputs, arrays);
+    std::shared_ptr<const Variant> fitting = engine->variant;
+    if (engine->deferred) {
+      std::vector<Ints> shapes;
+      for (const Array& array : arrays) shapes.push_back(array.shape());
+      fitting = engine->deferred->find_or_make(shapes, [&](size_t input) { return executor.to_host(arrays[input]); });
+      checked = bind_inputs(fitting->inputs, arrays);
     }
+    const Stage* only = fitting->program.only_stage();
+    plan = only ? only->plan_for(checked, engine->compiler) : nullptr;
+    stage = only;
+    variant = std::move(fitting);
+    bindings = std::move(checked);
+    runner.latest_plans.clear();
+    if (plan) runner.latest_plans[stage] = plan;
+  }
+
+  void set_inputs(const Arrays& arrays, bool may_share) {
+    if (!has_inputs || engine->deferred || !std::ranges::equal(arrays, inputs, is_alike)) plan_for(arrays);
     // What is released first gets taken again, so that addresses recur and the recording stays in use.
     has_inputs = has_run = false;
     bound = nullptr;
@@ -31,7 +46,8 @@ struct Context::State {
   void bind() {
     Arrays operands;
     for (const Value input : stage->inputs) {
-      operands.push_back(inputs[std::ranges::find(program.graph().inputs(), input) - program.graph().inputs().begin()]);
+      operands.push_back(
+          inputs[std::ranges::find(program().graph().inputs(), input) - program().graph().inputs().begin()]);
     }
     outputs = runner.allocate_outputs(*plan);
     for (size_t i = 0; i < targets.size(); ++i) {
@@ -42,6 +58,7 @@ struct Context::State {
 
   void enqueue() {
     require(has_inputs, "a run needs inputs: call set_inputs() first");
+    require(targets.empty() || targets.size() == variant->outputs.size(), "there must be one buffer for each output");
     has_run = false;
     if (stage) {
       if (!bound) bind();
@@ -49,7 +66,7 @@ struct Context::State {
     } else {
       outputs.clear();
       runner.latest_plans.clear();
-      outputs = runner.run(program, inputs);
+      outputs = runner.run(program(), inputs);
     }
     if (!targets.empty()) fill_targets();
     has_run = true;
@@ -60,7 +77,7 @@ struct Context::State {
       if (!targets[i].memory()) continue;
       if (!is_alike(targets[i], outputs[i])) {
         throw Error(targets[i].dtype() == outputs[i].dtype() ? codes::input_shape : codes::input_type,
-                    "the buffer for output `{}` is {}{}, but the output is {}{}", engine->outputs[i].name,
+                    "the buffer for output `{}` is {}{}, but the output is {}{}", variant->outputs[i].name,
                     targets[i].dtype(), targets[i].shape(), outputs[i].dtype(), outputs[i].shape());
       }
       if (targets[i].memory() != outputs[i].memory()) executor.copy(targets[i], outputs[i]);
@@ -73,15 +90,15 @@ struct Context::State {
   }
 
   std::shared_ptr<Engine::State> engine;
-  const Program& program;
-  const Stage* stage = program.only_stage();
+  std::shared_ptr<const Variant> variant;
   Arrays inputs;
   Arrays outputs;
   Arrays targets;
   Bindings bindings;
   bool has_inputs = false;
   bool has_run = false;
-  std::shared_ptr<const CompiledPlan> plan;  // These two are for a program of one stage, which needs no runner.
+  const Stage* stage = nullptr;  // These three are for a program of one stage, which needs no runner.
+  std::shared_ptr<const CompiledPlan> plan;
   std::shared_ptr<BoundPlan> bound;
   Runner runner;  // It comes last, to wait for the device before any memory goes.
   Executor& executor;
@@ -96,19 +113,17 @@ void Context::set_inputs(const std::vector<Tensor>& inputs) {
   state_->set_inputs(Arrays(inputs.begin(), inputs.end()), /*may_share=*/false);
 }
 
-void Context::share_inputs(Arrays inputs) { state_->set_inputs(std::move(inputs), /*may_share=*/true); }
+void Context::share_inputs(const Arrays& inputs) { state_->set_inputs(inputs, /*may_share=*/true); }
 
 void Context::set_output_buffers(Arrays buffers) {
-  if (!buffers.empty() && buffers.size() != state_->engine->outputs.size()) {
-    throw Error(codes::usage, "the model has {} outputs, but got {} buffers", state_->engine->outputs.size(),
-                buffers.size());
-  }
   state_->targets = std::move(buffers);
   state_->bound = nullptr;
 }
 
 void Context::enqueue() { state_->enqueue(); }
-void Context::wait() { state_->runner.check_faults(state_->program); }
+void Context::wait() {
+  if (state_->variant) state_->runner.check_faults(state_->program());
+}
 Stream& Context::stream() { return state_->executor.stream(); }
 
 std::vector<Tensor> Context::outputs() {
@@ -118,7 +133,7 @@ std::vector<Tensor> Context::outputs() {
   for (const Array& output : state_->outputs) {
     const bool would_share = output.host() || executor.device().is_host();
     const Tensor tensor = executor.to_host(output);
-    tensors.push_back(would_share ? tensor.strided(0, {tensor.count()}, {1}).reshaped(tensor.shape()) : tensor);
+    tensors.push_back(would_share ? duplicate(tensor) : tensor);
   }
   wait();
   return tensors;
@@ -146,6 +161,10 @@ std::vector<Tensor> Context::run(const std::vector<Tensor>& inputs) {
   return outputs();
 }
 
+const std::vector<TensorInfo>& Context::output_info() const {
+  return state_->variant ? state_->variant->outputs : state_->engine->outputs;
+}
+
 std::vector<double> Context::time(int runs) {
   std::vector<double> times = stream().time_each(std::max(runs, 0), [&](int) { enqueue(); });
   wait();
@@ -154,8 +173,8 @@ std::vector<double> Context::time(int runs) {
 
 Description Context::describe() const {
   const State& state = *state_;
-  if (!state.has_inputs) return cutaway::describe(state.program, state.engine->plans, state.engine->sizes.bindings);
-  return cutaway::describe(state.program, state.runner.latest_plans, state.bindings);
+  if (!state.has_inputs) return Engine(state.engine).describe();
+  return cutaway::describe(state.program(), state.runner.latest_plans, state.bindings);
 }
 
 Description Context::profile(int runs) {
@@ -163,10 +182,10 @@ Description Context::profile(int runs) {
   runs = std::max(runs, 1);
   enqueue();
   const ProgramTimes times = state.stage ? ProgramTimes{{state.stage, {time_layers(*state.bound, runs)}}}
-                                         : time_program(state.runner, state.program, state.inputs, runs);
+                                         : time_program(state.runner, state.program(), state.inputs, runs);
   enqueue();
   wait();
-  return cutaway::describe(state.program, state.runner.latest_plans, state.bindings, &times);
+  return cutaway::describe(state.program(), state.runner.latest_plans, state.bindings, &times);
 }
 
 }  // namespace cutaway

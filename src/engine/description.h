@@ -13,6 +13,7 @@ namespace cutaway {
 struct TensorInfo {
   std::string name;  // Its ONNX name, or "%12" where it has none.
   Type type;
+  bool rank_is_open = false;  // Whether the model leaves even its rank to the run. The shape is then empty.
 };
 
 // What the tuner found out about one tactic.

@@ -5,8 +5,6 @@
 #include "engine/devices.h"
 #include "engine/engine_file.h"
 #include "engine/state.h"
-#include "onnx/import.h"
-#include "passes/passes.h"
 
 namespace cutaway {
 namespace {
@@ -20,40 +18,40 @@ std::shared_ptr<Engine::State> open_engine(const BuildOptions& options) {
   return state;
 }
 
-Graph import_graph(Engine::State& state) {
-  const Stopwatch clock;
-  Journal& journal = state.compiler.journal();
-  journal.begin("importing");
-  Imported imported = import_model(*state.model);
-  if (!imported.graph) throw Error(std::move(imported.diagnostics));
-  for (const Diagnostic& diagnostic : imported.diagnostics) journal.add(diagnostic, diagnostic.severity);
-  log_detail("imported {} nodes in {:.2f} s", imported.graph->provenance().nodes.size(), clock.seconds());
-  return std::move(*imported.graph);
-}
-
-void compile(Engine::State& state, Graph graph, double tuning_seconds) {
+// `make_variant` may give null, where only a run can tell the graph.
+void plan(Engine::State& state, double tuning_seconds,
+          const std::function<std::shared_ptr<const Variant>()>& make_variant) {
   Compiler& compiler = state.compiler;
-  Journal& journal = compiler.journal();
-  for (const Value input : graph.inputs()) state.inputs.push_back({input.as<Input>()->tensor, input.type()});
-  for (const Output& output : graph.outputs()) state.outputs.push_back({output.tensor, output.value.type()});
-  state.sizes = plan_sizes(state.inputs, state.options.shapes, journal);
-
-  const Stopwatch clock;
-  journal.begin("optimising");
-  optimise(graph, state.options.precision);
-  state.program.emplace(std::make_shared<Graph>(std::move(graph)), compiler.weights());
-  log_detail("optimised in {:.2f} s", clock.seconds());
-
-  compiler.begin_build(tuning_seconds);
+  state.sizes = plan_sizes(state.inputs, state.options.shapes, compiler.journal());
   try {
-    state.program->plan_ahead(state.sizes.bindings, compiler, state.plans);
+    state.variant = make_variant();
+    compiler.begin_build(tuning_seconds);
+    if (state.variant) state.variant->program.plan_ahead(state.sizes.bindings, compiler, state.plans);
   } catch (Error& error) {
     if (!state.sizes.is_assumed || error.blame() != Blame::input) throw;
     error.primary().notes.emplace_back("those sizes were only assumed, so the engine will plan when it gets inputs");
-    journal.warn(error);
+    compiler.journal().warn(error);
   }
   compiler.end_build();
-  journal.set_progress_callback(nullptr);
+  compiler.journal().set_progress_callback(nullptr);
+}
+
+void compile(Engine::State& state, Graph graph, double tuning_seconds) {
+  state.variant = std::make_shared<Variant>(std::move(graph), ImportOptions(), state.options, state.compiler);
+  state.inputs = state.variant->inputs;
+  state.outputs = state.variant->outputs;
+  plan(state, tuning_seconds, [&] { return state.variant; });
+}
+
+void compile(Engine::State& state, const Model& model, double tuning_seconds) {
+  state.model = model;
+  Imported imported = import_or_throw(model, {}, state.compiler.journal());
+  if (imported.graph) return compile(state, std::move(*imported.graph), tuning_seconds);
+  log_detail("the graph depends on the inputs: {}", imported.deferral->reason);
+  state.inputs = tensors_of(imported.deferral->inputs);
+  state.outputs = tensors_of(imported.deferral->outputs);
+  state.deferred.emplace(model, *imported.deferral, state.options, state.compiler);
+  plan(state, tuning_seconds, [&] { return state.deferred->find_or_make(state.sizes.shapes, nullptr); });
 }
 
 std::string kind_of(const std::string& device) { return device.substr(0, device.find(':')); }
@@ -70,8 +68,7 @@ Engine Engine::build(const std::string& model_path, const BuildOptions& options)
 Engine Engine::build(const Model& model, const BuildOptions& options) {
   const Stopwatch clock;
   const std::shared_ptr<State> state = open_engine(options);
-  state->model = model;
-  compile(*state, import_graph(*state), options.tuning_seconds);
+  compile(*state, model, options.tuning_seconds);
   state->seconds = clock.seconds();
   return Engine(state);
 }
@@ -108,8 +105,7 @@ Engine Engine::load(const std::string& path, const LoadOptions& given) {
             .note("this is {}", state->compiler.findings().fingerprint)
             .help("to load it faster, save it again here: `cutaway build {} -o NEW`", path));
   }
-  state->model = Model::from_files(std::move(file.model));
-  compile(*state, import_graph(*state), fits ? 0 : options.tuning_seconds);
+  compile(*state, Model::from_files(std::move(file.model)), fits ? 0 : options.tuning_seconds);
   state->seconds = clock.seconds();
   return Engine(state);
 }
@@ -134,11 +130,15 @@ size_t Engine::peak_memory_bytes() const { return state_->compiler.device().peak
 Diagnostics Engine::diagnostics() const { return state_->compiler.journal().diagnostics(); }
 
 Description Engine::describe() const {
-  return cutaway::describe(*state_->program, state_->plans, state_->sizes.bindings);
+  if (!state_->variant) return {inputs(), outputs()};
+  return cutaway::describe(state_->variant->program, state_->plans, state_->sizes.bindings);
 }
 
 std::vector<Tensor> Engine::random_inputs(uint64_t seed) const {
-  return plausible_inputs(state_->program->graph(), input_shapes(), seed);
+  if (state_->variant) return plausible_inputs(state_->variant->program.graph(), input_shapes(), seed);
+  Graph bare;
+  for (const TensorInfo& input : inputs()) bare.add_input(input.name, input.type);
+  return plausible_inputs(bare, input_shapes(), seed);
 }
 
 std::vector<Tensor> Engine::in_order(const NamedTensors& named) const {

@@ -66,6 +66,7 @@ class Engine {
   struct State;
 
  private:
+  friend class Context;
   explicit Engine(std::shared_ptr<State> state) : state_(std::move(state)) {}
   std::shared_ptr<State> state_;
 };
@@ -86,9 +87,13 @@ class Context {
   void wait();                    // Throws if a run met an index out of range.
   std::vector<Tensor> outputs();  // Waits, and copies them to the host.
 
+  // Engine::outputs(), for the inputs that are set. They differ only where the model's graph depends on its inputs:
+  // a sequence `y` then becomes `y.0`, `y.1` and so on.
+  const std::vector<TensorInfo>& output_info() const;
+
   // Without copies. An array that is on the device and aligned (to 64 bytes on a CPU, 256 on a GPU) is used where it
   // lies, and the context holds on to it until it gets the next; any other is copied.
-  void share_inputs(Arrays inputs);
+  void share_inputs(const Arrays& inputs);
   void set_output_buffers(Arrays buffers);  // None, or one for each output, which may be an empty Array.
   Arrays take_outputs();                    // On the device, and without waiting. They are the caller's own.
   Stream& stream();

@@ -45,13 +45,19 @@ Json to_json(const BuildOptions& options) {
                        {"precision", to_string(options.precision)},
                        {"threads", options.threads},
                        {"shapes", shapes},
-                       {"tuning_seconds", options.tuning_seconds}});
+                       {"tuning_seconds", options.tuning_seconds},
+                       {"fp32_nodes", options.fp32_nodes},
+                       {"debug_tensors", options.debug_tensors},
+                       {"most_rewrites", options.most_rewrites}});
 }
 
 BuildOptions options_from_json(const Json& json) {
   BuildOptions options{.device = text_of(json["device"]),
                        .threads = static_cast<int>(json["threads"].integer().value_or(0)),
                        .tuning_seconds = json["tuning_seconds"].number().value_or(BuildOptions().tuning_seconds)};
+  for (const Json& name : json["fp32_nodes"].items()) options.fp32_nodes.push_back(text_of(name));
+  for (const Json& name : json["debug_tensors"].items()) options.debug_tensors.push_back(text_of(name));
+  options.most_rewrites = json["most_rewrites"].integer();
   for (const Precision precision : {Precision::tf32, Precision::fp16, Precision::bf16}) {
     if (text_of(json["precision"]) == to_string(precision)) options.precision = precision;
   }

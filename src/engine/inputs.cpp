@@ -20,7 +20,7 @@ std::string listed(const std::vector<TensorInfo>& inputs) {
 void bind_shape(const TensorInfo& input, const Ints& shape, Bindings& bindings) {
   const Bindings before = bindings;
   const bool is_valid = std::ranges::all_of(shape, [](int64_t size) { return size >= 0; });
-  if (is_valid && try_bind(input.type.shape, shape, bindings)) return;
+  if (is_valid && (input.rank_is_open || try_bind(input.type.shape, shape, bindings))) return;
   Error error(codes::input_shape, "input `{}` has shape {}, but the model takes {}", input.name, shape,
               input.type.shape);
   if (Bindings alone; is_valid && try_bind(input.type.shape, shape, alone)) {
@@ -102,7 +102,14 @@ PlannedSizes plan_sizes(const std::vector<TensorInfo>& inputs, const NamedShapes
   for (const auto& [name, shape] : given) bind_shape(inputs[input_position(inputs, name)], shape, sizes.bindings);
   Bindings assumed;
   std::vector<std::string> example;
-  for (const auto& [name, type] : inputs) {
+  for (const auto& [name, type, rank_is_open] : inputs) {
+    if (rank_is_open) {
+      const auto shape = std::ranges::find(given, name, &NamedShapes::value_type::first);
+      sizes.shapes.push_back(shape == given.end() ? Ints{1} : shape->second);
+      if (shape == given.end()) assumed.set(name + ".shape[0]", 1);
+      example.push_back(formatted("{}:{}", name, joined(sizes.shapes.back(), "x")));
+      continue;
+    }
     for (int axis = 0; axis < type.rank(); ++axis) {
       for (const std::string& symbol : type.dim(axis).symbols()) {
         if (sizes.bindings.find(symbol)) continue;

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -34,6 +35,15 @@ struct BuildOptions {
   // Tuning stops after about this long, and keeps what it has measured. With 0, each layer takes its first tactic.
   double tuning_seconds = 20;
   bool use_cache = true;  // Whether to read and write the cache on disk.
+
+  // Nodes, by name or glob, that compute in the model's own types whatever the precision is.
+  std::vector<std::string> fp32_nodes;
+
+  // Tensors, by name or glob, that a context's debug listener receives. Marks change no kernel.
+  std::vector<std::string> debug_tensors;
+
+  // For finding a wrong rewrite: optimising stops after this many.
+  std::optional<int64_t> most_rewrites;
 
   // For tests: each layer takes the first tactic whose name contains this, if it has one. Nothing is tuned.
   std::string forced_tactic;

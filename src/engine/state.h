@@ -5,7 +5,7 @@
 
 #include "engine/engine.h"
 #include "engine/inputs.h"
-#include "engine/program.h"
+#include "engine/variant.h"
 #include "onnx/model.h"
 
 namespace cutaway {
@@ -17,7 +17,8 @@ struct Engine::State {
   BuildOptions options;
   std::optional<Model> model;
   Compiler compiler;
-  std::optional<Program> program;
+  std::shared_ptr<const Variant> variant;  // For `sizes`. It may be null if `deferred` is set.
+  std::optional<DeferredVariants> deferred;
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
   PlannedSizes sizes;

@@ -32,4 +32,9 @@ class Array {
 
 using Arrays = std::vector<Array>;
 
+// With elements of its own.
+inline Tensor duplicate(const Tensor& tensor) {
+  return tensor.strided(0, {tensor.count()}, {1}).reshaped(tensor.shape());
+}
+
 }  // namespace cutaway
