@@ -1,10 +1,9 @@
 """Small models from ONNX's text form, and ONNX Runtime's answers."""
 
 import numpy as np
+import onnx
 import onnx.parser
 import onnxruntime
-
-import onnx
 from onnx import numpy_helper
 
 
