@@ -17,10 +17,6 @@ class KernelStep final : public Step {
 
 }  // namespace
 
-BufferCounts buffer_counts(const Group& group) {
-  return {static_cast<int>(group.inputs.size()), static_cast<int>(group.outputs.size())};
-}
-
 std::unique_ptr<Step> kernel_step(Gpu& gpu, const KernelSource& source) {
   return std::make_unique<KernelStep>(gpu, source);
 }

@@ -8,8 +8,6 @@
 
 namespace cutaway::cuda {
 
-BufferCounts buffer_counts(const Group& group);
-
 // One launch of a kernel that takes nothing but its `Buffers`.
 std::unique_ptr<Step> kernel_step(Gpu& gpu, const KernelSource& source);
 

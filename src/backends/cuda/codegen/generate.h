@@ -12,7 +12,12 @@ namespace cutaway::cuda {
 struct BufferCounts {
   int inputs = 0;
   int outputs = 0;
+  std::vector<bool> constants;  // Inputs that no kernel writes, which are loaded early. It may be shorter than they.
+
+  bool is_constant(int input) const { return input < std::ssize(constants) && constants[input]; }
 };
+
+BufferCounts buffer_counts(const Group& group);
 
 struct GeneratedKernel {
   std::string name;  // Of this way to map the loops onto threads: "rows 32x8".
@@ -20,10 +25,19 @@ struct GeneratedKernel {
 };
 
 // A few ways to run the kernel, the likely fastest first. There is always at least one.
-std::vector<GeneratedKernel> generate(const Kernel& kernel, BufferCounts buffers, const Target& target);
+std::vector<GeneratedKernel> generate(const Kernel& kernel, const BufferCounts& buffers, const Target& target);
 
-// What every kernel begins with: kernels/prelude.cuh, and `struct Buffers`.
-std::string preamble(BufferCounts buffers);
+// What every kernel begins with: kernels/prelude.cuh, the namespace `fused`, and `struct Buffers`.
+std::string preamble(const BufferCounts& buffers);
+
+struct EpilogueOptions {
+  std::string name = "Epilogue";
+  // finish() stores nothing, and takes one more parameter, `float (&result)[lanes]`. The result is not yet rounded.
+  bool returns = false;
+};
+
+// Whether the epilogue has one store, dense and of a float type up to f32, as `returns` requires.
+bool can_return(const Group& group);
 
 // An anchor's epilogue, for the hand-written kernels. It handles `lanes` neighbouring columns of one row, with vector
 // accesses where it can. `lanes` divides the number of columns, and `column` is a multiple of it.
@@ -32,6 +46,6 @@ std::string preamble(BufferCounts buffers);
 //     static __device__ Loaded load(const Buffers&, int row, int column);
 //     static __device__ void finish(const Buffers&, int row, int column, const float (&anchor)[lanes], const Loaded&);
 //   };
-std::string print_epilogue(const Group& group, int lanes);
+std::string print_epilogue(const Group& group, int lanes, const EpilogueOptions& options = {});
 
 }  // namespace cutaway::cuda
