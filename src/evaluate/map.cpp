@@ -2,6 +2,7 @@
 #include <numbers>
 
 #include "evaluate/operators.h"
+#include "evaluate/scalar.h"
 #include "evaluate/wide.h"
 
 namespace cutaway::evaluation {
@@ -151,3 +152,9 @@ Tensor compute(const Map& op, const Tensors& in, const Ints& shape) {
 Tensor compute(const Cast& op, const Tensors& in, const Ints& /*shape*/) { return in[0].converted(op.to, op.saturate); }
 
 }  // namespace cutaway::evaluation
+
+cutaway::Scalar cutaway::evaluate(Fn fn, DType dtype, Scalar x, Scalar y) {
+  if (is_float(dtype)) return evaluation::apply<double>(fn, x.real(), y.real(), 0, dtype);
+  if (dtype != DType::u64) return evaluation::apply<int64_t>(fn, x.integer(), y.integer(), 0, dtype);
+  return Scalar::from_unsigned(evaluation::apply<uint64_t>(fn, x.integer(), y.integer(), 0, dtype));
+}

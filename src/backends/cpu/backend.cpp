@@ -1,0 +1,97 @@
+#include "backends/cpu/backend.h"
+
+#include "backends/cpu/kernel_step.h"
+#include "backends/cpu/tactics.h"
+#include "backends/reference/backend.h"
+#include "ops/builder.h"
+#include "runtime/host_device.h"
+
+namespace cutaway::cpu {
+namespace {
+
+bool is_product(const Op& op) { return op.is<MatMul>() || op.is<Conv>() || op.is<ConvTranspose>(); }
+
+void append(Tactics& tactics, Tactics more) { std::ranges::move(more, std::back_inserter(tactics)); }
+
+class CpuBackend final : public Backend {
+ public:
+  explicit CpuBackend(const BackendOptions& options)
+      : processor_(describe_processor()),
+        machine_(std::make_shared<Machine>(options.threads)),
+        device_(make_host_device("cpu", processor_.name)) {}
+
+  bool keeps_whole(const Node& composite) const override {
+    if (!composite.op().is<Attention>()) return has_norm_kernel(composite);
+    return fits_f32(composite.types()[0].dtype) &&
+           std::ranges::none_of(composite.operands(), [](Value operand) { return operand.type().count() == 0; });
+  }
+
+  // What a kernel cannot read in place, its step copies, which costs what a group of its own would.
+  bool reads_in_place(const Node& anchor, int operand, const View& view) const override {
+    if (view.dtype != anchor.operands()[operand].dtype()) return false;
+    const bool has_unit_step = view.sizes.empty() || view.strides.back() == 1;
+    if (anchor.op().is<Attention>()) return operand != 0 || has_unit_step;
+    if (anchor.op().is<MatMul>()) return operand == 1 || has_unit_step;
+    return anchor.op().is<Conv>() && operand == 0 && has_unit_step;
+  }
+
+  Device& device() override { return *device_; }
+
+  std::string fingerprint() const override {
+    return formatted("{}, {}, {} threads, oneDNN {}", processor_.name, processor_.instruction_set, machine_->threads(),
+                     processor_.onednn_version);
+  }
+
+  Tactics tactics(const Group& group) override {
+    if (!group.anchor) return {interpreted("tiles", [&group] { return group.kernel; })};
+    if (is_product(*group.anchor)) return product_tactics(group);
+    Tactics tactics = attention_tactics(group, machine_);
+    append(tactics, norm_tactics(group, machine_));
+    if (!tactics.empty()) return tactics;
+    return {
+        {"evaluator", [this, &group](WeightStore& /*weights*/) { return reference::make_host_step(group, *device_); }}};
+  }
+
+ private:
+  Tactic interpreted(std::string name, const std::function<Kernel()>& kernel) const {
+    return {std::move(name),
+            [kernel, machine = machine_](WeightStore& /*weights*/) { return make_kernel_step(kernel(), machine); }};
+  }
+
+  Tactics product_tactics(const Group& group) const {
+    const Tactic plain = interpreted("plain loops", [&group] { return plain_kernel(group); });
+    if (std::ranges::any_of(group.operands, [](const View& view) { return product(view.sizes) == 0; })) return {plain};
+
+    Tactics tactics;
+    if (group.anchor_type.dtype == DType::bf16 && processor_.has_bf16) {
+      tactics = onednn_tactics(group, machine_, DType::bf16);
+    }
+    Tactics depthwise = depthwise_tactics(group, machine_);
+    if (!depthwise.empty()) {
+      append(tactics, std::move(depthwise));
+      return tactics;
+    }
+    append(tactics, winograd_tactics(group, machine_));
+    // Our products have measured at least as fast as oneDNN's, but for groups, which fill their vectors badly. Where
+    // there is no contest, a build saves the time to hold one.
+    const auto* conv = group.anchor->as<Conv>();
+    const bool is_grouped = conv != nullptr && conv->groups > 1;
+    if (is_grouped || group.anchor->is<ConvTranspose>()) append(tactics, onednn_tactics(group, machine_, DType::f32));
+    append(tactics, gemm_tactics(group, machine_));
+    if (getenv("DNNL_TOO") && !is_grouped) append(tactics, onednn_tactics(group, machine_, DType::f32));
+    if (tactics.empty() || group.anchor->is<ConvTranspose>()) tactics.push_back(plain);
+    return tactics;
+  }
+
+  Processor processor_;
+  SharedMachine machine_;
+  std::unique_ptr<Device> device_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_cpu_backend(const BackendOptions& options) {
+  return std::make_unique<CpuBackend>(options);
+}
+
+}  // namespace cutaway::cpu

@@ -1,0 +1,206 @@
+// Loads, stores and the other operations that evaluate indices.
+#include <atomic>
+#include <cstring>
+
+#include "backends/cpu/interpreter/operation.h"
+
+namespace cutaway::cpu {
+namespace {
+
+constexpr int64_t kChunk = 64;  // The elements whose addresses are evaluated together.
+
+int64_t floor_quotient(int64_t a, int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }
+
+// The index at `count` elements of one row of the tile, from `column` on.
+void evaluate(const Index& index, const Frame& frame, int64_t row, int64_t column, int64_t count, int64_t* result) {
+  using Kind = Index::Atom::Kind;
+  std::fill_n(result, count, index.constant());
+  for (const auto& [coefficient, atom] : index.terms()) {
+    if (atom.kind == Kind::axis) {
+      const int64_t step = atom.id == frame.column_axis ? 1 : 0;
+      const int64_t first = frame.origin[atom.id] + (atom.id == frame.row_axis ? row : step * column);
+      for (int64_t i = 0; i < count; ++i) result[i] += coefficient * (first + i * step);
+    } else if (atom.kind == Kind::position) {
+      const Tile& tile = frame.values[atom.id];
+      for (int64_t i = 0; i < count; ++i) result[i] += coefficient * tile.row<int64_t>(row)[(column + i) * tile.step];
+    } else {
+      int64_t of[kChunk];
+      evaluate(*atom.of, frame, row, column, count, of);
+      for (int64_t i = 0; i < count; ++i) {
+        const int64_t quotient = floor_quotient(of[i], atom.divisor);
+        result[i] += coefficient * (atom.kind == Kind::quotient ? quotient : of[i] - quotient * atom.divisor);
+      }
+    }
+  }
+}
+
+int64_t evaluate(const Index& index, const Frame& frame, int64_t row, int64_t column = 0) {
+  int64_t result = 0;
+  evaluate(index, frame, row, column, 1, &result);
+  return result;
+}
+
+bool holds(const Address& guard, int64_t value) { return value >= 0 && value < guard.extent; }
+
+bool guards_hold_everywhere(const Access& access, const Frame& frame) {
+  return std::ranges::all_of(access.guards, [&](const Address& guard) {
+    const int64_t first = evaluate(guard.index, frame, 0);
+    const int64_t down = guard.row_stride * (frame.rows - 1);
+    const int64_t across = guard.step * (frame.columns - 1);
+    return holds(guard, first) && holds(guard, first + down) && holds(guard, first + across) &&
+           holds(guard, first + down + across);
+  });
+}
+
+// The columns of a row, first and end, in which all guards hold.
+std::pair<int64_t, int64_t> open_columns(const Access& access, const Frame& frame, int64_t row, int64_t columns) {
+  int64_t begin = 0;
+  int64_t end = columns;
+  for (const Address& guard : access.guards) {
+    int64_t first = evaluate(guard.index, frame, row);
+    if (guard.step == 0) {
+      if (!holds(guard, first)) return {0, 0};
+      continue;
+    }
+    if (guard.step < 0) first = guard.extent - 1 - first;
+    begin = std::max(begin, -floor_quotient(first, std::abs(guard.step)));
+    end = std::min(end, floor_quotient(guard.extent - 1 - first, std::abs(guard.step)) + 1);
+  }
+  return begin < end ? std::pair(begin, end) : std::pair<int64_t, int64_t>(0, 0);
+}
+
+Tile part_of(const Tile& tile, int64_t row, int64_t column) {
+  const auto bytes = static_cast<int64_t>(byte_size(tile.dtype));
+  return {static_cast<std::byte*>(tile.data) + (row * tile.row_stride + column * tile.step) * bytes, 0, tile.step,
+          tile.dtype};
+}
+
+Tile element_at(const Access& access, void* buffer, int64_t position) {
+  return {static_cast<std::byte*>(buffer) + position * access.element_bytes, access.address.row_stride,
+          access.address.step, access.dtype};
+}
+
+void copy_element(void* to, const void* from, int64_t bytes) {
+  if (bytes == 4) {
+    std::memcpy(to, from, 4);
+  } else {
+    std::memcpy(to, from, bytes);
+  }
+}
+
+void fill(const Operation& operation, const Tile& part, int64_t count) {
+  uint64_t bits = operation.bits;
+  if (count > 0) operation.fill({.out = part, .in = {Tile{&bits, 0, 0, part.dtype}}, .columns = count});
+}
+
+void load_elements(const Operation& operation, void* buffer, const Tile& into, const Frame& frame, int64_t row,
+                   int64_t column, int64_t count) {
+  const Access& access = operation.access;
+  bool open[kChunk];
+  int64_t indices[kChunk];
+  std::fill_n(open, count, true);
+  for (const Address& guard : access.guards) {
+    evaluate(guard.index, frame, row, column, count, indices);
+    for (int64_t i = 0; i < count; ++i) open[i] &= holds(guard, indices[i]);
+  }
+  evaluate(access.address.index, frame, row, column, count, indices);
+  alignas(8) std::byte gathered[kChunk * 8] = {};
+  const int64_t bytes = access.element_bytes;
+  for (int64_t i = 0; i < count; ++i) {
+    if (open[i]) copy_element(gathered + i * bytes, static_cast<std::byte*>(buffer) + indices[i] * bytes, bytes);
+  }
+  operation.function({.out = part_of(into, row, column), .in = {Tile{gathered, 0, 1, access.dtype}}, .columns = count});
+  for (int64_t i = 0; i < count; ++i) {
+    if (!open[i]) fill(operation, part_of(into, row, column + i), 1);
+  }
+}
+
+int64_t rows_of(const Operation& operation, const Frame& frame) { return operation.has_rows ? frame.rows : 1; }
+int64_t columns_of(const Operation& operation, const Frame& frame) { return operation.has_columns ? frame.columns : 1; }
+
+}  // namespace
+
+Tile locate(const Access& access, void* buffer, const Frame& frame) {
+  return element_at(access, buffer, evaluate(access.address.index, frame, 0));
+}
+
+Tile run_load(const Operation& operation, const Tile& into, const Frame& frame) {
+  const Access& access = operation.access;
+  int32_t yes = 1;  // `inside` loads this wherever its guards hold.
+  void* buffer = operation.kind == Operation::Kind::inside ? &yes : frame.inputs[access.buffer];
+  const int64_t rows = rows_of(operation, frame);
+  const int64_t columns = columns_of(operation, frame);
+
+  if (access.mode == Access::Mode::by_tiles && guards_hold_everywhere(access, frame)) {
+    const Tile source = locate(access, buffer, frame);
+    if (access.in_place) return source;
+    operation.function({.out = into, .in = {source}, .rows = rows, .columns = columns});
+    return into;
+  }
+  for (int64_t row = 0; row < rows; ++row) {
+    if (access.mode == Access::Mode::by_elements) {
+      for (int64_t column = 0; column < columns; column += kChunk) {
+        load_elements(operation, buffer, into, frame, row, column, std::min(kChunk, columns - column));
+      }
+      continue;
+    }
+    const auto [begin, end] = open_columns(access, frame, row, columns);
+    if (begin < end) {
+      const Tile source = element_at(access, buffer, evaluate(access.address.index, frame, row, begin));
+      operation.function({.out = part_of(into, row, begin), .in = {source}, .columns = end - begin});
+    }
+    if (begin > 0) fill(operation, part_of(into, row, 0), begin);
+    if (end < columns) fill(operation, part_of(into, row, end), columns - end);
+  }
+  return into;
+}
+
+void run_store(const Operation& operation, const Frame& frame) {
+  const Access& access = operation.access;
+  void* buffer = frame.outputs[access.buffer];
+  const Tile& value = frame.values[operation.arguments[0]];
+  const int64_t rows = rows_of(operation, frame);
+  const int64_t columns = columns_of(operation, frame);
+  if (access.mode == Access::Mode::by_tiles) {
+    return operation.function({.out = locate(access, buffer, frame), .in = {value}, .rows = rows, .columns = columns});
+  }
+  const int64_t together = access.mode == Access::Mode::by_rows ? columns : 1;
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t column = 0; column < columns; column += together) {
+      const Tile target = element_at(access, buffer, evaluate(access.address.index, frame, row, column));
+      operation.function({.out = target, .in = {part_of(value, row, column)}, .columns = together});
+    }
+  }
+}
+
+void run_index(const Operation& operation, const Tile& into, const Frame& frame) {
+  const int64_t columns = columns_of(operation, frame);
+  for (int64_t row = 0; row < rows_of(operation, frame); ++row) {
+    for (int64_t column = 0; column < columns; column += kChunk) {
+      evaluate(operation.access.address.index, frame, row, column, std::min(kChunk, columns - column),
+               into.row<int64_t>(row) + column);
+    }
+  }
+}
+
+void run_position(const Operation& operation, const Tile& into, const Frame& frame) {
+  const Tile& wanted = frame.values[operation.arguments[0]];
+  for (int64_t row = 0; row < rows_of(operation, frame); ++row) {
+    for (int64_t column = 0, end = columns_of(operation, frame); column < end; ++column) {
+      int64_t position = wanted.row<int64_t>(row)[column * wanted.step];
+      if (position < 0) position += operation.extent;
+      if (position < 0 || position >= operation.extent) {
+        position = 0;
+        const auto is_open = [&](const Address& guard) {
+          return holds(guard, evaluate(guard.index, frame, row, column));
+        };
+        if (std::ranges::all_of(operation.access.guards, is_open)) {
+          std::atomic_ref(*frame.fault_word).store(frame.fault_code, std::memory_order_relaxed);
+        }
+      }
+      into.row<int64_t>(row)[column] = position;
+    }
+  }
+}
+
+}  // namespace cutaway::cpu

@@ -1,0 +1,64 @@
+#include "backends/cpu/products/depthwise.h"
+
+#include "backends/cpu/operand.h"
+#include "backends/cpu/products/panels.h"
+#include "backends/cpu/tactics.h"
+
+namespace cutaway::cpu {
+namespace {
+
+class DepthwiseStep final : public CpuStep {
+ public:
+  DepthwiseStep(const Group& group, const SharedMachine& machine, WeightStore& weights)
+      : CpuStep(machine),
+        depthwise_(group, *this, weights),
+        input_(group.operands[0], Layout::unit_step, *this),
+        epilogue_(group, *this, depthwise_.sizes().x.out * depthwise_.sizes().channels) {}
+
+  void run(const Launch& launch) const override {
+    const ImageConv& conv = depthwise_.sizes();
+    const ImageStrides strides(input_.strides());
+    const float* input = input_.fetch(launch);
+    const int64_t lines = conv.batch * conv.y.out;
+    const int64_t cost = lines * conv.x.out * conv.channels * conv.y.taps;
+    machine().for_ranges(lines, cost, [&](int64_t first, int64_t end, int thread) {
+      for (int64_t line = first; line < end; ++line) {
+        const Block block{line * conv.x.out, 0, conv.x.out, conv.channels};
+        const Target target = epilogue_.open(launch, thread, block);
+        const auto input_row = [&](int64_t y) { return input + line / conv.y.out * strides.image + y * strides.row; };
+        depthwise_.run_row(line % conv.y.out, input_row, strides.pixel, target);
+        epilogue_.close(launch, thread, block, target);
+      }
+    });
+  }
+
+ private:
+  Depthwise depthwise_;
+  Operand input_;
+  Epilogue epilogue_;
+};
+
+}  // namespace
+
+bool Depthwise::suits(const Group& group) {
+  const std::optional<ImageConv> conv = ImageConv::of(group);
+  return conv && conv->groups == conv->channels && conv->outputs == conv->channels &&
+         conv->channels >= simd::vector_unit().lanes && conv->y.taps <= kMostTapRows &&
+         fits_f32(group.anchor_type.dtype) && constant_operand(group, 1) != nullptr;
+}
+
+Depthwise::Depthwise(const Group& group, CpuStep& step, WeightStore& weights) : conv_(*ImageConv::of(group)) {
+  const Tensor& constant = *constant_operand(group, 1);
+  const View& view = group.operands[1];
+  const int64_t taps = conv_.y.taps * conv_.x.taps;
+  weights_ = weights.packed(constant, "channels last from " + layout_key(view),
+                            [&] { return dense_floats(constant, view).strided(0, {taps, conv_.channels}, {1, taps}); });
+  release_operand(group, 1, step);
+}
+
+Tactics depthwise_tactics(const Group& group, const SharedMachine& machine) {
+  if (!Depthwise::suits(group)) return {};
+  return {tactic_of<DepthwiseStep>("depthwise", group, machine)};
+}
+
+}  // namespace cutaway::cpu

@@ -1,0 +1,100 @@
+#include "backends/cpu/products/rows.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "ops/linear.h"
+
+namespace cutaway::cpu {
+
+RowFinder::RowFinder(const Group& group, const Ints& strides, int64_t element_bytes) : element_bytes_(element_bytes) {
+  if (group.anchor->is<Conv>()) {
+    describe_convolution(group, strides);
+    return;
+  }
+  const Ints& sizes = group.operands[0].sizes;
+  const Ints result = to_ints(group.anchor_type.shape);
+  const int64_t missing = std::ssize(result) - std::ssize(sizes);
+  for (int64_t axis = 0; axis + 1 < std::ssize(result); ++axis) {
+    const bool moves = axis >= missing && sizes[axis - missing] > 1;
+    axes_.push_back({result[axis], 1, result[axis], moves ? strides[axis - missing] * element_bytes : 0});
+  }
+  taps_ = {Ints(axes_.size(), 0)};
+  depth_ = sizes.back();
+}
+
+void RowFinder::describe_convolution(const Group& group, const Ints& strides) {
+  const Conv& conv = *group.anchor->as<Conv>();
+  const Ints& image = group.operands[0].sizes;
+  const Ints& filters = group.operands[1].sizes;
+  const int rank = conv.window.rank();
+
+  // With few channels a tap is too short a run, but neighbouring taps lie side by side and make a longer one.
+  constexpr int64_t kShortRun = 32;
+  if (conv.groups == 1 && image.back() < kShortRun && conv.window.dilations.back() == 1 &&
+      strides[rank] == image.back()) {
+    pixels_ = filters[rank];
+  }
+  depth_ = filters.back() * pixels_;
+  padding_elements_ = image.back() * pixels_;
+
+  axes_ = {{image[0], 1, image[0], strides[0] * element_bytes_}};
+  taps_ = {{0}};
+  for (int axis = 0; axis < rank; ++axis) {
+    axes_.push_back({group.anchor_type.dim(axis + 1).value(), conv.window.strides[axis], image[axis + 1],
+                     strides[axis + 1] * element_bytes_});
+    std::vector<Ints> longer;
+    for (const Ints& offsets : taps_) {
+      for (int64_t tap = 0; tap < filters[axis + 1]; tap += axis == rank - 1 ? pixels_ : 1) {
+        longer.emplace_back(offsets).push_back(tap * conv.window.dilations[axis] -
+                                               conv.window.pad_before[axis].value());
+      }
+    }
+    taps_ = std::move(longer);
+  }
+}
+
+size_t RowFinder::scratch_bytes(int64_t rows) const {
+  return rows * segments() * (sizeof(void*) + (pixels_ > 1 ? depth_ * element_bytes_ : 0));
+}
+
+simd::RowTable RowFinder::find(const void* operand, const void* padding, int64_t first, int64_t count,
+                               void* scratch) const {
+  const auto** starts = static_cast<const void**>(scratch);
+  auto* patch = reinterpret_cast<std::byte*>(starts + count * segments());
+  const Axis last = axes_.back();
+  const int64_t pixels = pixels_;
+  for (int64_t row = 0, run = 0; row < count; row += run) {
+    const int64_t first_x = (first + row) % last.extent;
+    run = std::min(count - row, last.extent - first_x);
+    for (int64_t segment = 0; segment < segments(); ++segment) {
+      const Ints& tap = taps_[segment];
+      const auto* line = static_cast<const std::byte*>(operand);
+      bool is_inside = true;
+      int64_t rest = (first + row) / last.extent;
+      for (int64_t axis = std::ssize(axes_) - 2; axis >= 0; rest /= axes_[axis--].extent) {
+        const int64_t position = rest % axes_[axis].extent * axes_[axis].step + tap[axis];
+        is_inside &= position >= 0 && position < axes_[axis].size;
+        line += position * axes_[axis].stride;
+      }
+
+      const void** start = starts + segment * count + row;
+      for (int64_t i = 0, x = first_x * last.step + tap.back(); i < run; ++i, x += last.step) {
+        if (is_inside && x >= 0 && x + pixels <= last.size) {
+          start[i] = line + x * last.stride;
+        } else if (!is_inside || x + pixels <= 0 || x >= last.size) {
+          start[i] = padding;
+        } else {  // A segment that straddles the edge is put together in scratch memory.
+          const int64_t begin = std::max<int64_t>(x, 0);
+          const int64_t end = std::min(x + pixels, last.size);
+          start[i] = std::memcpy(patch, padding, pixels * last.stride);
+          std::memcpy(patch + (begin - x) * last.stride, line + begin * last.stride, (end - begin) * last.stride);
+          patch += pixels * last.stride;
+        }
+      }
+    }
+  }
+  return {starts, count, segments(), depth_};
+}
+
+}  // namespace cutaway::cpu

@@ -1,0 +1,224 @@
+#include "backends/cpu/simd/convolution.h"
+
+#include <algorithm>
+
+#include "backends/cpu/simd/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/simd/convolution.cpp"
+#include <hwy/foreach_target.h>
+// That must come first.
+#include "backends/cpu/simd/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace cutaway::cpu::simd::HWY_NAMESPACE {
+namespace {
+
+constexpr int kPixels = 7;  // With a row of seven taps, the sums just fit into AVX2's registers.
+
+// Adds one row of taps to the sums, loading each input once. Only `kAtEdge` tests which inputs are inside the image.
+template <int kTaps, int kStride, bool kAtEdge>
+HWY_INLINE void add_taps(Floats (&sums)[kPixels], const DepthwiseRow& job, const float* in, const float* weights,
+                         int64_t first) {
+  if constexpr (kTaps == 0) {
+    for (int64_t tap = 0; tap < job.taps_wide; ++tap) {
+      const Floats weight = load(weights + tap * job.channels);
+      CUTAWAY_UNROLL
+      for (int p = 0; p < kPixels; ++p) {
+        const int64_t x = first + p * job.stride + tap * job.dilation;
+        if (x >= 0 && x < job.in_width) sums[p] = hn::MulAdd(load(in + x * job.in_stride), weight, sums[p]);
+      }
+    }
+  } else {
+    Floats taps[kTaps];
+    CUTAWAY_UNROLL
+    for (int tap = 0; tap < kTaps; ++tap) taps[tap] = load(weights + tap * job.channels);
+    const int64_t stride = job.in_stride;
+    const float* pixel = in + first * stride;
+    CUTAWAY_UNROLL
+    for (int x = 0; x < (kPixels - 1) * kStride + kTaps; ++x, pixel += stride) {
+      if (kAtEdge && static_cast<uint64_t>(first + x) >= static_cast<uint64_t>(job.in_width)) continue;
+      const Floats value = load(pixel);
+      CUTAWAY_UNROLL
+      for (int tap = x % kStride; tap < kTaps; tap += kStride) {
+        const int p = (x - tap) / kStride;
+        if (tap <= x && p < kPixels) sums[p] = hn::MulAdd(value, taps[tap], sums[p]);
+      }
+    }
+  }
+}
+
+template <int kTaps, int kStride, bool kAtEdge>
+HWY_NOINLINE void depthwise_pixels(const DepthwiseRow job, int64_t x) {
+  const int64_t count = kAtEdge ? std::min<int64_t>(kPixels, job.out_width - x) : kPixels;
+  const Finish& finish = job.finish;
+  const Floats low = splat(finish.clamps ? finish.low : -kInfinity);
+  const Floats high = splat(finish.high);
+  for (int64_t next = 0; next < job.channels; next += kLanes) {
+    const int64_t c = std::min(next, job.channels - kLanes);  // The last vector overlaps the one before.
+    Floats sums[kPixels];
+    CUTAWAY_UNROLL
+    for (Floats& sum : sums) sum = finish.bias != nullptr ? load(finish.bias + c) : splat(0);
+    for (int64_t row = 0; row < job.taps_high; ++row) {
+      if (job.inputs[row] == nullptr) continue;
+      add_taps<kTaps, kStride, kAtEdge>(sums, job, job.inputs[row] + c,
+                                        job.weights + row * job.taps_wide * job.channels + c, x * job.stride - job.pad);
+    }
+    CUTAWAY_UNROLL
+    for (int p = 0; p < kPixels; ++p) {
+      if (p >= count) break;
+      const int64_t at = (x + p) * job.channels + c;
+      if (finish.residual != nullptr) sums[p] += load(finish.residual + at);
+      store(clamped(sums[p], low, high), job.out + at);
+    }
+  }
+  finish.activate(job.out + x * job.channels, 0, 1, count * job.channels);
+}
+
+template <int kTaps, int kStride>
+void depthwise_with(const DepthwiseRow& job) {
+  for (int64_t x = 0; x < job.out_width; x += kPixels) {
+    const int64_t first = x * kStride - job.pad;
+    if (first >= 0 && first + (kPixels - 1) * kStride + kTaps <= job.in_width && x + kPixels <= job.out_width) {
+      depthwise_pixels<kTaps, kStride, kTaps == 0>(job, x);
+    } else {
+      depthwise_pixels<kTaps, kStride, true>(job, x);
+    }
+  }
+}
+
+constexpr float kRootHalf = 0.707106781F;
+constexpr float kRootTwo = 1.41421356F;
+
+HWY_INLINE void to_points(const Floats (&d)[4], Floats (&r)[4]) {
+  r[0] = d[2] - d[0];
+  r[1] = d[2] + d[1];
+  r[2] = d[2] - d[1];
+  r[3] = d[3] - d[1];
+}
+
+HWY_INLINE void to_points(const Floats (&d)[6], Floats (&r)[6]) {
+  const Floats near_even = hn::NegMulAdd(splat(2), d[2], d[4]);
+  const Floats near_odd = hn::NegMulAdd(splat(2), d[1], d[3]);
+  const Floats far_even = hn::NegMulAdd(splat(0.5F), d[2], d[4]);
+  const Floats far_odd = hn::NegMulAdd(splat(0.5F), d[1], d[3]);
+  r[0] = hn::NegMulAdd(splat(2.5F), d[2], d[0] + d[4]);
+  r[1] = hn::MulAdd(splat(kRootHalf), near_odd, near_even);
+  r[2] = hn::NegMulAdd(splat(kRootHalf), near_odd, near_even);
+  r[3] = hn::MulAdd(splat(kRootTwo), far_odd, far_even);
+  r[4] = hn::NegMulAdd(splat(kRootTwo), far_odd, far_even);
+  r[5] = hn::NegMulAdd(splat(2.5F), d[3], d[1] + d[5]);
+}
+
+HWY_INLINE void from_points(const Floats (&m)[4], Floats (&y)[2]) {
+  y[0] = m[0] + m[1] + m[2];
+  y[1] = m[1] - m[2] + m[3];
+}
+
+HWY_INLINE void from_points(const Floats (&m)[6], Floats (&y)[4]) {
+  const Floats near_even = m[1] + m[2];
+  const Floats near_odd = m[1] - m[2];
+  const Floats far_even = m[3] + m[4];
+  const Floats far_odd = m[3] - m[4];
+  y[0] = m[0] + near_even + far_even;
+  y[1] = hn::MulAdd(splat(kRootHalf), near_odd, splat(kRootTwo) * far_odd);
+  y[2] = hn::MulAdd(splat(0.5F), near_even, far_even + far_even);
+  y[3] = hn::MulAdd(splat(kRootHalf / 2), near_odd, hn::MulAdd(splat(2 * kRootTwo), far_odd, m[5]));
+}
+
+template <int kSide>
+void transform_input(const float* const* pixels, int64_t channels, float* points, int64_t point_stride) {
+  for (int64_t next = 0; next < channels; next += kLanes) {
+    const int64_t c = std::min(next, channels - kLanes);
+    Floats across[kSide][kSide];
+    Floats line[kSide];
+    for (int y = 0; y < kSide; ++y) {
+      CUTAWAY_UNROLL
+      for (int x = 0; x < kSide; ++x) line[x] = load(pixels[y * kSide + x] + c);
+      to_points(line, across[y]);
+    }
+    for (int x = 0; x < kSide; ++x) {
+      Floats down[kSide];
+      CUTAWAY_UNROLL
+      for (int y = 0; y < kSide; ++y) line[y] = across[y][x];
+      to_points(line, down);
+      CUTAWAY_UNROLL
+      for (int y = 0; y < kSide; ++y) store(down[y], points + (y * kSide + x) * point_stride + c);
+    }
+  }
+}
+
+template <int kSize>
+void transform_output(const WinogradOutput job) {
+  constexpr int kSide = kSize + 2;
+  const Finish& finish = job.finish;
+  const Floats low = splat(finish.clamps ? finish.low : -kInfinity);
+  const Floats high = splat(finish.high);
+  for (int64_t c = 0; c < job.channels; c += kLanes) {
+    const int64_t lanes = job.channels - c;
+    const Floats bias = finish.bias != nullptr ? load(finish.bias + c, lanes) : splat(0);
+    Floats down[kSide][kSize];
+    Floats line[kSide];
+    for (int x = 0; x < kSide; ++x) {
+      CUTAWAY_UNROLL
+      for (int y = 0; y < kSide; ++y) line[y] = load(job.points + (y * kSide + x) * job.point_stride + c);
+      from_points(line, down[x]);
+    }
+    for (int y = 0; y < job.height; ++y) {
+      Floats row[kSize];
+      CUTAWAY_UNROLL
+      for (int x = 0; x < kSide; ++x) line[x] = down[x][y];
+      from_points(line, row);
+      CUTAWAY_UNROLL
+      for (int x = 0; x < kSize; ++x) {
+        if (x >= job.width) break;
+        const int64_t at = y * job.row_stride + x * job.pixel_stride + c;
+        if (finish.residual != nullptr) row[x] += load(finish.residual + at, lanes);
+        store(clamped(row[x] + bias, low, high), job.out + at, lanes);
+      }
+    }
+  }
+  for (int y = 0; y < job.height; ++y) {
+    finish.activate(job.out + y * job.row_stride, job.pixel_stride, job.width, job.channels);
+  }
+}
+
+}  // namespace
+
+void depthwise_row(const DepthwiseRow& job) {
+  const auto is = [&](int taps, int stride) {
+    return job.taps_wide == taps && job.stride == stride && job.dilation == 1;
+  };
+  if (is(3, 1)) return depthwise_with<3, 1>(job);
+  if (is(3, 2)) return depthwise_with<3, 2>(job);
+  if (is(5, 1)) return depthwise_with<5, 1>(job);
+  if (is(7, 1)) return depthwise_with<7, 1>(job);
+  depthwise_with<0, 1>(job);
+}
+
+void winograd_input(int size, const float* const* pixels, int64_t channels, float* points, int64_t point_stride) {
+  (size == 2 ? transform_input<4> : transform_input<6>)(pixels, channels, points, point_stride);
+}
+
+void winograd_output(int size, const WinogradOutput& job) {
+  (size == 2 ? transform_output<2> : transform_output<4>)(job);
+}
+
+}  // namespace cutaway::cpu::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace cutaway::cpu::simd {
+
+HWY_EXPORT(depthwise_row);
+HWY_EXPORT(winograd_input);
+HWY_EXPORT(winograd_output);
+
+void depthwise_row(const DepthwiseRow& job) { HWY_DYNAMIC_DISPATCH(depthwise_row)(job); }
+void winograd_input(int size, const float* const* pixels, int64_t channels, float* points, int64_t point_stride) {
+  HWY_DYNAMIC_DISPATCH(winograd_input)(size, pixels, channels, points, point_stride);
+}
+void winograd_output(int size, const WinogradOutput& job) { HWY_DYNAMIC_DISPATCH(winograd_output)(size, job); }
+
+}  // namespace cutaway::cpu::simd
+#endif

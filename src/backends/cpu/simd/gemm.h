@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+
+#include "backends/cpu/simd/finish.h"
+
+namespace cutaway::cpu::simd {
+
+// The registers decide how much of a product's result can be summed at once.
+struct VectorUnit {
+  int lanes = 4;
+  int widest_panel = 2;  // In vectors.
+  int registers = 16;
+
+  constexpr int tile_rows(int vectors) const {
+    if (registers < 32) return vectors == 1 ? 8 : vectors == 2 ? 6 : 4;
+    return vectors == 4 ? 6 : 8;
+  }
+};
+VectorUnit vector_unit();
+
+// Where the left operand's rows lie. Each is made of `segments` runs of `depth` elements: a convolution has one for
+// each tap, so its patches are never copied.
+struct RowTable {
+  const void* const* starts = nullptr;  // [segment * stride + row]
+  int64_t stride = 0;
+  int64_t segments = 1;
+  int64_t depth = 0;
+  int64_t offset = 0;  // In elements, added to every start.
+};
+
+// Memory to bring into the second-level cache meanwhile, a little with every step.
+struct Prefetch {
+  const void* start = nullptr;
+  int64_t bytes = 0;
+};
+
+// Some rows, times one panel of the right operand: [segments * depth, columns rounded up to whole vectors].
+struct Multiplication {
+  RowTable left;
+  const float* panel = nullptr;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  float* out = nullptr;
+  int64_t out_stride = 0;
+  bool continues = false;  // Whether `out` holds partial sums, the bias among them.
+  Finish finish;
+  Prefetch next;
+};
+void multiply(const Multiplication& job);
+
+}  // namespace cutaway::cpu::simd

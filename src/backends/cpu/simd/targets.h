@@ -1,0 +1,10 @@
+#pragma once
+
+// Comes before any Highway header. Each target costs a compilation of every kernel, so there are only three:
+// AVX-512, AVX2 and the baseline.
+#ifndef HWY_DISABLED_TARGETS
+#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2)
+#endif
+
+// Arrays of vectors stay in registers only if the loops over them are gone.
+#define CUTAWAY_UNROLL _Pragma("GCC unroll 36")

@@ -1,0 +1,259 @@
+#include "backends/cpu/simd/tiles.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "backends/cpu/simd/targets.h"
+#include "ops/map.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/simd/tiles.cpp"
+#include <hwy/foreach_target.h>
+// That must come first.
+#include <hwy/contrib/math/math-inl.h>
+
+#include "backends/cpu/simd/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace cutaway::cpu::simd::HWY_NAMESPACE {
+namespace {
+
+// The loops below move all 32-bit lanes as floats, which changes no bits.
+Integers as_integers(Floats x) { return hn::BitCast(kIntegers, x); }
+Floats as_floats(Integers x) { return hn::BitCast(kFloats, x); }
+Floats as_booleans(hn::Mask<hn::ScalableTag<float>> mask) {
+  return hn::IfThenElseZero(mask, as_floats(hn::Set(kIntegers, 1)));
+}
+
+// A row of an operand. One with a step of 0 is read from a vector's worth of copies, so that one loop serves both.
+struct Cursor {
+  HWY_INLINE Cursor(const Tile& tile, int64_t row, float* spare) : at(tile.row<float>(row)), step(tile.step * kLanes) {
+    if (step != 0) return;
+    store(splat(*at), spare);
+    at = spare;
+  }
+  const float* at;
+  int64_t step;
+};
+
+template <int kArity, class Formula>
+void map_rows(const TileCall& call) {
+  HWY_ALIGN float spare[3][kLanes];
+  const int64_t columns = call.columns;
+  for (int64_t row = 0; row < call.rows; ++row) {
+    Cursor x(call.in[0], row, spare[0]);
+    Cursor y = kArity > 1 ? Cursor(call.in[1], row, spare[1]) : x;
+    Cursor z = kArity > 2 ? Cursor(call.in[2], row, spare[2]) : x;
+    float* out = call.out.row<float>(row);
+    int64_t left = columns;
+    for (; left >= kLanes; left -= kLanes, out += kLanes, x.at += x.step, y.at += y.step, z.at += z.step) {
+      store(Formula{}(load(x.at), load(y.at), load(z.at)), out);
+    }
+    if (left > 0) store(Formula{}(load(x.at, left), load(y.at, left), load(z.at, left)), out, left);
+  }
+}
+
+Floats minimum(Floats x, Floats y) { return hn::IfThenElse(hn::IsNaN(x), x, hn::Min(x, y)); }
+Floats maximum(Floats x, Floats y) { return hn::IfThenElse(hn::IsNaN(x), x, hn::Max(x, y)); }
+
+Floats log(Floats x) {
+  const Floats special = hn::IfThenElse(x == splat(0), splat(-kInfinity), hn::Sqrt(x));  // Right for +inf and NaN.
+  return hn::IfThenElse(hn::And(x > splat(0), x < splat(kInfinity)), hn::Log(kFloats, x), special);
+}
+
+#define CUTAWAY_MAP(arity, formula) \
+  map_rows<arity, decltype([](Floats x, [[maybe_unused]] Floats y, [[maybe_unused]] Floats z) { return formula; })>
+
+TileFunction float_map(Fn fn) {
+  // clang-format off
+  switch (fn) {
+    case Fn::neg: return CUTAWAY_MAP(1, hn::Neg(x));
+    case Fn::abs: return CUTAWAY_MAP(1, hn::Abs(x));
+    case Fn::floor: return CUTAWAY_MAP(1, hn::Floor(x));
+    case Fn::ceil: return CUTAWAY_MAP(1, hn::Ceil(x));
+    case Fn::round: return CUTAWAY_MAP(1, hn::Round(x));
+    case Fn::sqrt: return CUTAWAY_MAP(1, hn::Sqrt(x));
+    case Fn::rsqrt: return CUTAWAY_MAP(1, splat(1) / hn::Sqrt(x));
+    case Fn::exp: return CUTAWAY_MAP(1, exp(x));
+    case Fn::log: return CUTAWAY_MAP(1, log(x));
+    case Fn::erf: return CUTAWAY_MAP(1, erf(x));
+    case Fn::tanh: return CUTAWAY_MAP(1, tanh(x));
+    case Fn::sigmoid: return CUTAWAY_MAP(1, sigmoid(x));
+    case Fn::softplus: return CUTAWAY_MAP(1, hn::Max(splat(0), x) + hn::Log1p(kFloats, exp(hn::Neg(hn::Abs(x)))));
+    case Fn::relu: return CUTAWAY_MAP(1, hn::Max(splat(0), x));
+    case Fn::gelu: return CUTAWAY_MAP(1, gelu(x));
+    case Fn::gelu_tanh: return CUTAWAY_MAP(1, x * sigmoid(x * polynomial(x * x, 1.59576912F, 0.0713548163F)));
+    case Fn::silu: return CUTAWAY_MAP(1, x * sigmoid(x));
+    case Fn::hard_swish: return CUTAWAY_MAP(1, x * clamped(polynomial(x, 0.5F, 1.0F / 6), splat(0), splat(1)));
+    case Fn::add: return CUTAWAY_MAP(2, x + y);
+    case Fn::sub: return CUTAWAY_MAP(2, x - y);
+    case Fn::mul: return CUTAWAY_MAP(2, x * y);
+    case Fn::div: return CUTAWAY_MAP(2, x / y);
+    case Fn::min: return CUTAWAY_MAP(2, minimum(x, y));
+    case Fn::max: return CUTAWAY_MAP(2, maximum(x, y));
+    case Fn::is_nan: return CUTAWAY_MAP(1, as_booleans(hn::IsNaN(x)));
+    case Fn::equal: return CUTAWAY_MAP(2, as_booleans(x == y));
+    case Fn::less: return CUTAWAY_MAP(2, as_booleans(x < y));
+    case Fn::less_equal: return CUTAWAY_MAP(2, as_booleans(x <= y));
+    default: return nullptr;
+  }
+  // clang-format on
+}
+
+TileFunction integer_map(Fn fn) {
+  // clang-format off
+  switch (fn) {
+    case Fn::add: return CUTAWAY_MAP(2, as_floats(as_integers(x) + as_integers(y)));
+    case Fn::sub: return CUTAWAY_MAP(2, as_floats(as_integers(x) - as_integers(y)));
+    case Fn::mul: return CUTAWAY_MAP(2, as_floats(as_integers(x) * as_integers(y)));
+    default: return nullptr;
+  }
+  // clang-format on
+}
+
+TileFunction select_map() {
+  return CUTAWAY_MAP(3, hn::IfThenElse(hn::RebindMask(kFloats, as_integers(x) == hn::Zero(kIntegers)), z, y));
+}
+
+template <Fn kFn>
+Floats combined(Floats x, Floats y) {
+  return kFn == Fn::add ? x + y : kFn == Fn::min ? minimum(x, y) : maximum(x, y);
+}
+
+template <Fn kFn>
+void fold_rows(const TileCall& call) {
+  const Floats neutral = splat(kFn == Fn::add ? 0 : kFn == Fn::min ? kInfinity : -kInfinity);
+  const Tile in = call.in[0];
+  const Tile out = call.out;
+  const int64_t columns = call.columns;
+  if (out.step != 0) {
+    // Rows that share a result are combined first: that is faster, and sums round less.
+    const int64_t together = out.row_stride == 0 ? call.rows : 1;
+    for (int64_t row = 0; row < call.rows; row += together) {
+      for (int64_t c = 0; c < columns; c += kLanes) {
+        Floats part = load(in.row<float>(row) + c, columns - c);
+        for (int64_t r = 1; r < together; ++r) part = combined<kFn>(part, load(in.row<float>(r) + c, columns - c));
+        store(combined<kFn>(part, load(out.row<float>(row) + c, columns - c)), out.row<float>(row) + c, columns - c);
+      }
+    }
+    return;
+  }
+  for (int64_t row = 0; row < call.rows; ++row) {
+    const float* x = in.row<float>(row);
+    Floats parts[4] = {neutral, neutral, neutral, neutral};
+    int64_t c = 0;
+    for (; c + 4 * kLanes <= columns; c += 4 * kLanes) {
+      CUTAWAY_UNROLL
+      for (int i = 0; i < 4; ++i) parts[i] = combined<kFn>(parts[i], load(x + c + i * kLanes));
+    }
+    Floats all = combined<kFn>(combined<kFn>(parts[0], parts[1]), combined<kFn>(parts[2], parts[3]));
+    for (; c < columns; c += kLanes) all = combined<kFn>(all, hn::LoadNOr(neutral, kFloats, x + c, columns - c));
+    Floats total = kFn == Fn::add   ? hn::SumOfLanes(kFloats, all)
+                   : kFn == Fn::min ? hn::MinOfLanes(kFloats, all)
+                                    : hn::MaxOfLanes(kFloats, all);
+    if (!hn::AllFalse(kFloats, hn::IsNaN(all))) total = hn::NaN(kFloats);
+    *out.row<float>(row) = hn::GetLane(combined<kFn>(total, splat(*out.row<float>(row))));
+  }
+}
+
+// to[c * to_stride + r] = from[r * from_stride + c]
+void transpose_words(const float* from, int64_t from_stride, float* to, int64_t to_stride, int64_t rows,
+                     int64_t columns) {
+  for (int64_t r = 0; r < rows; r += kLanes) {
+    for (int64_t c = 0; c < columns; c += kLanes) {
+      Floats block[kLanes];
+      CUTAWAY_UNROLL
+      for (int i = 0; i < kLanes; ++i) block[i] = load(from + std::min(r + i, rows - 1) * from_stride + c, columns - c);
+      transpose(block);
+      for (int i = 0; i < std::min(kLanes, columns - c); ++i) store(block[i], to + (c + i) * to_stride + r, rows - r);
+    }
+  }
+}
+
+void copy_words(const TileCall& call) {
+  const Tile in = call.in[0];
+  const Tile out = call.out;
+  if (out.step == 1 && (in.step == 0 || in.step == 1)) return CUTAWAY_MAP(1, x)(call);
+  if (4 * std::min(call.rows, call.columns) > kLanes) {
+    if (in.row_stride == 1 && out.step == 1) {
+      return transpose_words(in.row<float>(0), in.step, out.row<float>(0), out.row_stride, call.columns, call.rows);
+    }
+    if (in.step == 1 && out.row_stride == 1) {
+      return transpose_words(in.row<float>(0), in.row_stride, out.row<float>(0), out.step, call.rows, call.columns);
+    }
+  }
+  for (int64_t r = 0; r < call.rows; ++r) {
+    for (int64_t c = 0, end = call.columns; c < end; ++c) {
+      std::memcpy(out.row<float>(r) + c * out.step, in.row<float>(r) + c * in.step, sizeof(float));
+    }
+  }
+}
+
+template <class From, class To, class Formula>
+void convert_rows(const TileCall& call) {
+  constexpr hn::Rebind<From, decltype(kFloats)> kFrom;
+  constexpr hn::Rebind<To, decltype(kFloats)> kTo;
+  const int64_t columns = call.columns;
+  for (int64_t row = 0; row < call.rows; ++row) {
+    const From* from = call.in[0].row<From>(row);
+    To* to = call.out.row<To>(row);
+    int64_t c = 0;
+    for (; c + kLanes <= columns; c += kLanes) hn::StoreU(Formula{}(hn::LoadU(kFrom, from + c), kTo), kTo, to + c);
+    if (c < columns) hn::StoreN(Formula{}(hn::LoadN(kFrom, from + c, columns - c), kTo), kTo, to + c, columns - c);
+  }
+}
+
+#define CUTAWAY_CONVERSION(From, To, formula) convert_rows<From, To, decltype([](auto x, auto to) { return formula; })>
+
+}  // namespace
+
+TileFunction find_map(Fn fn, DType operands) {
+  if (operands != DType::f32 && operands != DType::i32) return nullptr;
+  if (fn == Fn::select) return select_map();
+  return operands == DType::f32 ? float_map(fn) : integer_map(fn);
+}
+
+TileFunction find_fold(Fn fn, DType operand) {
+  if (operand != DType::f32 || fn == Fn::mul) return nullptr;
+  return fn == Fn::add ? fold_rows<Fn::add> : fn == Fn::min ? fold_rows<Fn::min> : fold_rows<Fn::max>;
+}
+
+TileFunction find_conversion(DType from, DType to) {
+  using enum DType;
+  if (from == to && (to == f32 || to == i32)) return copy_words;
+  if (to == f32) {
+    if (from == f16) return CUTAWAY_CONVERSION(hwy::float16_t, float, hn::PromoteTo(to, x));
+    if (from == bf16) return CUTAWAY_CONVERSION(hwy::bfloat16_t, float, hn::PromoteTo(to, x));
+    if (from == i32) return CUTAWAY_CONVERSION(int32_t, float, hn::ConvertTo(to, x));
+  }
+  if (to == i32) {
+    if (from == u8 || from == boolean) return CUTAWAY_CONVERSION(uint8_t, int32_t, hn::PromoteTo(to, x));
+    if (from == i8) return CUTAWAY_CONVERSION(int8_t, int32_t, hn::PromoteTo(to, x));
+    if (from == f32) return CUTAWAY_CONVERSION(float, int32_t, hn::ConvertTo(to, x));
+  }
+  if (from == i32 && (to == u8 || to == i8)) return CUTAWAY_CONVERSION(uint32_t, uint8_t, hn::TruncateTo(to, x));
+  if (from == f32 && to == bf16) return CUTAWAY_CONVERSION(float, hwy::bfloat16_t, hn::DemoteTo(to, x));
+  if (from == f32 && to == f16) return CUTAWAY_CONVERSION(float, hwy::float16_t, hn::DemoteTo(to, x));
+  if (from == f32 && (to == u8 || to == i8)) {
+    return CUTAWAY_CONVERSION(
+        float, uint8_t, hn::TruncateTo(to, hn::BitCast(hn::ScalableTag<uint32_t>(), hn::ConvertTo(kIntegers, x))));
+  }
+  return nullptr;
+}
+
+}  // namespace cutaway::cpu::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace cutaway::cpu::simd {
+
+HWY_EXPORT(find_map);
+HWY_EXPORT(find_fold);
+HWY_EXPORT(find_conversion);
+
+TileFunction find_map(Fn fn, DType operands) { return HWY_DYNAMIC_DISPATCH(find_map)(fn, operands); }
+TileFunction find_fold(Fn fn, DType operand) { return HWY_DYNAMIC_DISPATCH(find_fold)(fn, operand); }
+TileFunction find_conversion(DType from, DType to) { return HWY_DYNAMIC_DISPATCH(find_conversion)(from, to); }
+
+}  // namespace cutaway::cpu::simd
+#endif
