@@ -56,6 +56,10 @@ class CudaBackend final : public Backend {
     return tactics;
   }
 
+  std::vector<Tactic> joint_tactics(const Group& first, const Group& second) override {
+    return handwritten_joint_tactics(first, second, *gpu_);
+  }
+
  private:
   const Target& target() const { return gpu_->target(); }
 

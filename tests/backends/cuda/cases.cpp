@@ -158,6 +158,36 @@ std::vector<Case> convolutions() {
   return cases;
 }
 
+Case then_depthwise(const Convolution& first, int64_t taps, int64_t stride) {
+  const Case before = convolution(first);
+  return {formatted("{} then depthwise k{} s{}", before.name, taps, stride), [=](Graph& graph) {
+            const Window window{{stride, stride}, {1, 1}, Shape(2, taps / 2), Shape(2, taps / 2)};
+            const Value w = weights(graph, first.dtype, {first.outputs, taps, taps, 1}, taps * taps);
+            return first.ending(graph.emit(Conv{window, first.outputs}, {before.build(graph), w}));
+          }};
+}
+
+// The rows have a mean that is well above their spread.
+Case norm_then_linear(const Op& norm, DType dtype, const Ints& shape, int64_t columns) {
+  return {formatted("{} then linear {}{} to {}", norm, dtype, shape, columns), [=](Graph& graph) {
+            Values operands{constant(graph, random_tensor(dtype, shape, 5, 1.0, 3.0)), constant(graph, Tensor::filled(f32, {}, 1.0))};
+            if (norm.is<LayerNorm>()) operands.push_back(constant(graph, Tensor::filled(f32, {}, 0.0)));
+            return gelu(matmul(graph.emit(norm, operands), weights(graph, dtype, {shape.back(), columns}, shape.back())));
+          }};
+}
+
+std::vector<Case> pairs() {
+  return {
+      then_depthwise({.dtype = f16, .image = {3, 15, 13, 24}, .outputs = 144, .ending = relu6, .taps = 1}, 3, 1),
+      then_depthwise({.dtype = f16, .image = {2, 57, 60, 16}, .outputs = 96, .ending = relu6, .taps = 1}, 3, 2),
+      then_depthwise({.dtype = bf16, .image = {1, 7, 7, 160}, .outputs = 200, .ending = silu, .taps = 1}, 5, 1),
+      then_depthwise({.dtype = f16, .image = {3, 33, 31, 3}, .outputs = 32, .ending = relu, .stride = 2, .from_planes = true}, 3, 1),
+      norm_then_linear(LayerNorm{1, 1e-5}, f16, {197, 768}, 384),
+      norm_then_linear(LayerNorm{2, 1e-6}, f16, {3, 7001, 96}, 384),
+      norm_then_linear(RmsNorm{1, 1e-6}, bf16, {75, 136}, 72),
+  };
+}
+
 // Slices of one projection, as a merged QKV leaves them.
 Case packed_attention(DType dtype, const Ints& shape, const Attention& op, const Ints& mask_shape = {}) {
   return {formatted("{} {}{} packed, mask {}", Op(op), dtype, shape, mask_shape), [=](Graph& graph) {
@@ -261,7 +291,7 @@ std::vector<Case> other_anchors() {
 const std::vector<Case>& all_cases() {
   static const std::vector<Case> cases = [] {
     std::vector<Case> all;
-    for (const auto& family : {generated_kernels(), other_anchors(), products(), convolutions(), attentions()}) {
+    for (const auto& family : {generated_kernels(), other_anchors(), products(), convolutions(), pairs(), attentions()}) {
       all.insert(all.end(), family.begin(), family.end());
     }
     return all;

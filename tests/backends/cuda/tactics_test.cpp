@@ -7,6 +7,7 @@
 
 #include "backends/cuda/backend.h"
 #include "backends/cuda/cases.h"
+#include "backends/cuda/kernels/blueprint.h"
 #include "backends/cuda/survivor.h"
 #include "backends/cuda/trial.h"
 #include "base/log.h"
@@ -17,6 +18,7 @@ namespace {
 
 struct Prepared {
   FusedCase fused;
+  Group joint;  // Lists the buffers of a step that runs both of two groups.
   Answers answers;
   bool is_needed = false;
 };
@@ -88,9 +90,7 @@ TEST(CudaTactics, AllAgreeWithTheReference) {
   for (const Case& each : all_cases()) {
     try {
       Prepared& prepared = cases.emplace_back(fuse_case(each, *backend));
-      for (const Group& group : prepared.fused.groups) {
-        const std::vector<Tactic> tactics = backend->tactics(group);
-        EXPECT_FALSE(tactics.empty()) << each.name;
+      const auto enter = [&](const Group& group, const std::vector<Tactic>& tactics) {
         for (const Tactic& tactic : tactics) {
           Candidate candidate{index++, formatted("{} / {} / {}", each.name, title(group), tactic.name), &prepared,
                               &group, tactic};
@@ -99,6 +99,16 @@ TEST(CudaTactics, AllAgreeWithTheReference) {
           prepared.is_needed = true;
           candidates.push_back(std::move(candidate));
         }
+      };
+      const std::vector<Group>& groups = prepared.fused.groups;
+      for (const Group& group : groups) {
+        const std::vector<Tactic> tactics = backend->tactics(group);
+        EXPECT_FALSE(tactics.empty()) << each.name;
+        enter(group, tactics);
+      }
+      if (groups.size() == 2) {
+        prepared.joint = with_joint_inputs(groups[0], groups[1]).second;
+        enter(prepared.joint, backend->joint_tactics(groups[0], groups[1]));
       }
     } catch (const std::exception& error) {
       ADD_FAILURE() << each.name << ": " << error.what();

@@ -87,7 +87,7 @@ KernelSource source_of(const Group& group, const QueryTiling& tiling) {
       .define({{"kZeroesMaskedRows", attention.zero_masked_rows}, {"kOutputBuffer", std::ssize(group.inputs)}})
       .define({{"kThreads", 32 * tiling.warps}, {"kSlabs", tiling.slabs}, {"kStages", tiling.stages}})
       .define({{"kSharedBytes", sizes.shared_bytes(tiling)}})
-      .include({"warp_mma.cuh", "attention.cuh"});
+      .include({"attention.cuh"});
   return {.text = text.text(),
           .entry = "attention",
           .grid = {static_cast<uint32_t>(sizes.blocks(tiling)), 1, 1},
@@ -96,12 +96,12 @@ KernelSource source_of(const Group& group, const QueryTiling& tiling) {
 }
 
 // A warp needs about 900 cycles for 16 queries by 64 keys on its own, and a block 350 to copy those keys.
-double estimate_cycles(const QueryTiling& tiling, const Sizes& sizes, const Target& target) {
+int64_t estimate_cycles(const QueryTiling& tiling, const Sizes& sizes, const Target& target) {
   const int64_t rounds = divide_up(sizes.blocks(tiling), target.multiprocessors);
   const int64_t arithmetic =
       divide_up(rounds * tiling.warps, 4) * (tiling.slabs == 1 ? 650 : 1100) + 250 * tiling.slabs;
   const int64_t copying = rounds * 350 + 500 / tiling.warps;
-  return static_cast<double>(2000 + divide_up(sizes.keys, 64) * (arithmetic + copying / 2));
+  return 2000 + divide_up(sizes.keys, 64) * (arithmetic + copying / 2);
 }
 
 }  // namespace
@@ -138,9 +138,9 @@ std::vector<Blueprint> attentions(const Group& group, const Target& target) {
     }
   }
   std::vector<Blueprint> found;
-  for (const QueryTiling& tiling : shortlist(std::move(estimates), {7, 4, 1.6})) {
+  for (const QueryTiling& tiling : shortlist(std::move(estimates), {7, 4, 60})) {
     found.push_back({formatted("attention {} warps of {}", tiling.warps, 16 * tiling.slabs),
-                     [&group, tiling] { return source_of(group, tiling); }, std::nullopt, std::nullopt});
+                     [&group, tiling] { return source_of(group, tiling); }, {}, std::nullopt});
   }
   return found;
 }

@@ -1,9 +1,29 @@
 #include "backends/cuda/kernels/blueprint.h"
 
+#include <algorithm>
+
 #include "backends/cuda/codegen/generate.h"
 #include "backends/cuda/embedded_source.h"
 
 namespace cutaway::cuda {
+
+std::pair<Group, Group> with_joint_inputs(const Group& first, const Group& second) {
+  std::pair<Group, Group> joint{first, second};
+  const int shift = static_cast<int>(second.inputs.size());
+  for (View& view : joint.first.operands) view.buffer += shift;
+  for (Instruction& step : joint.first.kernel.body) {
+    if (step.kind == Instruction::Kind::load) step.buffer += shift;
+  }
+  joint.second.inputs.insert(joint.second.inputs.end(), first.inputs.begin(), first.inputs.end());
+  joint.first.inputs = joint.second.inputs;
+  return joint;
+}
+
+bool epilogue_reads(const Group& group, int input) {
+  return std::ranges::any_of(group.kernel.body, [&](const Instruction& step) {
+    return step.kind == Instruction::Kind::load && step.buffer == input;
+  });
+}
 
 bool has_tensor_cores_for(DType dtype, const Target& target) {
   return dtype == DType::f16 || (dtype == DType::bf16 && target.architecture >= 80);
@@ -19,7 +39,9 @@ bool has_vectors(const View& view, DType dtype) {
 }
 
 SourceText::SourceText(const Group& group)
-    : text_(preamble({static_cast<int>(group.inputs.size()), static_cast<int>(group.outputs.size())})) {}
+    : text_(preamble({static_cast<int>(group.inputs.size()), static_cast<int>(group.outputs.size())})) {
+  include({"early_loads.cuh", "warp_mma.cuh"});
+}
 
 SourceText& SourceText::define(std::initializer_list<Constant> constants) {
   for (const auto& [name, value] : constants) text_ += formatted("[[maybe_unused]] constexpr int {} = {};\n", name, value);

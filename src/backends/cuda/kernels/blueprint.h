@@ -11,9 +11,10 @@
 
 namespace cutaway::cuda {
 
-// A constant input, in the order that one kernel wants it. The kernel gets its address after `Buffers`.
+// A constant input, in the order that one kernel wants it. The kernel gets their addresses after `Buffers`.
 struct PackedInput {
   int input = 0;
+  Tensor constant;
   std::string layout;  // Equal for equal packings of the one constant, which then share their memory.
   std::function<Tensor()> pack;
 };
@@ -29,7 +30,7 @@ struct MappedInput {
 struct Blueprint {
   std::string name;
   std::function<KernelSource()> source;
-  std::optional<PackedInput> weights;
+  std::vector<PackedInput> weights;
   std::optional<MappedInput> mapped;
 };
 
@@ -40,10 +41,19 @@ std::vector<Blueprint> depthwise_convolutions(const Group& group, const Target& 
 std::vector<Blueprint> attentions(const Group& group, const Target& target);
 std::vector<Blueprint> blueprints(const Group& group, const Target& target);  // All of the above.
 
+// The same for two groups that run as one step. See Backend::joint_tactics().
+std::vector<Blueprint> norms_then_products(const Group& first, const Group& second, const Target& target);
+std::vector<Blueprint> products_then_depthwise(const Group& first, const Group& second, const Target& target);
+std::vector<Blueprint> joint_blueprints(const Group& first, const Group& second, const Target& target);
+
+// Copies of two groups that both number their buffers as their joint step does.
+std::pair<Group, Group> with_joint_inputs(const Group& first, const Group& second);
+
+bool epilogue_reads(const Group& group, int input);
 bool has_tensor_cores_for(DType dtype, const Target& target);
 bool has_vectors(const View& view, DType dtype);  // Whether its last axis is whole aligned runs of eight `dtype`.
 
-// The text of a kernel: the preamble, then constants, then the templates that use them.
+// The text of a kernel: the preamble and the shared instructions, then constants, then the templates that use them.
 class SourceText {
  public:
   explicit SourceText(const Group& group);

@@ -1,81 +1,44 @@
 #include <cstdlib>
 
-#include "backends/cuda/kernels/product.h"
+#include "backends/cuda/kernels/depthwise_patch.h"
 #include "backends/cuda/kernels/shortlist.h"
 
 namespace cutaway::cuda {
 namespace {
 
-// What one thread of depthwise.cuh computes.
-struct Patch {
-  int64_t lanes = 1;  // Channels.
-  int64_t down = 1;
-  int64_t across = 1;
-
-  int64_t threads(const Product& product) const {
-    return product.batch * divide_up(product.y.outputs, down) * divide_up(product.x.outputs, across) *
-           product.columns() / lanes;
-  }
-};
-
-int64_t span(const Sweep& sweep, int64_t outputs) {
-  return std::min((outputs - 1) * sweep.stride + (sweep.taps - 1) * sweep.dilation + 1, outputs * sweep.taps);
-}
-
-int64_t registers(const Patch& patch, const Product& product) {
-  // A patch of one line widens each weight once, as it is used. A taller one keeps them widened.
-  const int64_t weights = divide_up(product.taps() * std::max<int64_t>(patch.lanes, 2), patch.down > 1 ? 1 : 2);
-  return 24 + weights + (patch.down * patch.across + span(product.x, patch.across)) * patch.lanes;
+int64_t count_threads(const Patch& patch, const Product& product) {
+  const int64_t patches = divide_up(product.y.outputs, patch.down) * divide_up(product.x.outputs, patch.across);
+  return product.batch * patches * product.columns() / patch.lanes;
 }
 
 // A multiprocessor issues four instructions in a cycle, and its L1 serves one line of 128 bytes.
-double estimate_cycles(const Patch& patch, const Product& product, const Target& target) {
-  const int64_t pixels = span(product.y, patch.down) * span(product.x, patch.across);
-  const int64_t outputs = patch.down * patch.across;
-  const int64_t loads = pixels + product.taps();
-  const int64_t instructions = 60 + outputs * patch.lanes * (product.taps() + 4) + loads * (patch.lanes + 2);
-  const int64_t lines = (loads + outputs) * divide_up(patch.lanes, 2) * 2;
-  const int64_t warps = divide_up(patch.threads(product), int64_t{32} * target.multiprocessors);
-  const int64_t waves = divide_up(warps, 2048 / registers(patch, product));
-  return static_cast<double>(2000 + std::max(divide_up(warps, 4) * instructions, warps * lines) + waves * 600 +
-                             instructions);
+int64_t estimate_cycles(const Patch& patch, const Product& product, const Target& target) {
+  const int64_t instructions = patch.instructions(product);
+  const int64_t accesses = patch.pixels_read(product) + product.taps() + patch.down * patch.across;
+  const int64_t lines = accesses * round_up(patch.lanes, 2);
+  const int64_t warps = divide_up(count_threads(patch, product), int64_t{32} * target.multiprocessors);
+  const int64_t waves = divide_up(warps, 2048 / patch.registers(product));
+  return 2000 + std::max(divide_up(warps, 4) * instructions, warps * lines) + waves * 600 + instructions;
 }
 
 std::vector<Patch> patches(const Product& product, const Target& target) {
   std::vector<Estimate<Patch>> estimates;
-  for (const int64_t lanes : {8, 4, 2, 1}) {
-    if (!product.has_vectors_of(lanes) || (lanes == 1 && product.has_vectors_of(2))) continue;
-    for (const int64_t down : {1, 2, 4, 7}) {
-      for (const int64_t across : {1, 2, 4, 7, 8}) {
-        const Patch patch{lanes, down, across};
-        if (down > across || down > product.y.outputs || across > product.x.outputs) continue;
-        if (registers(patch, product) > 210 || down * across * lanes * product.taps() > 3000) continue;
-        estimates.push_back(
-            {patch, estimate_cycles(patch, product, target), static_cast<int>(lanes * 2 + (down > 1 ? 1 : 0))});
-      }
-    }
+  for (const Patch& patch : possible_patches(product)) {
+    estimates.push_back({patch, estimate_cycles(patch, product, target), static_cast<int>(patch.lanes * 2 + (patch.down > 1 ? 1 : 0))});
   }
-  if (std::getenv("CUTAWAY_WIDE") != nullptr) return shortlist(std::move(estimates), {14, 4, 2});
-  return shortlist(std::move(estimates), {7, 3, 1.5});
+  if (std::getenv("CUTAWAY_WIDE") != nullptr) return shortlist(std::move(estimates), {12, 3, 100});
+  return shortlist(std::move(estimates), {6, 2, 50});
 }
 
-Tensor pack_weights(const Product& product) {
-  return product.dense_weights().strided(0, {product.taps(), product.columns()}, {1, product.taps()});
-}
-
-KernelSource source_of(const Group& group, const Product& product, const Patch& patch, const Target& target) {
-  const int64_t threads = patch.threads(product) < int64_t{512} * target.multiprocessors ? 64 : 128;
-  const char* word = patch.lanes == 8   ? "uint4"
-                     : patch.lanes == 4 ? "uint2"
-                     : patch.lanes == 2 ? "unsigned"
-                                        : "unsigned short";
-  SourceText text = product.define(group, patch.lanes);
-  text.define({{"kPatchY", patch.down}, {"kPatchX", patch.across}, {"kThreads", threads}})
-      .add(formatted("using Word = {};", word))
-      .include({"depthwise.cuh"});
+KernelSource source_of(const Product& product, const Patch& patch, const Target& target) {
+  const int64_t all_threads = count_threads(patch, product);
+  const int64_t threads = all_threads < int64_t{512} * target.multiprocessors ? 64 : 128;
+  SourceText text(*product.group);
+  patch.define(text, product);
+  text.define({{"kThreads", threads}}).include({"depthwise.cuh"});
   return {.text = text.text(),
           .entry = "depthwise",
-          .grid = {static_cast<uint32_t>(divide_up(patch.threads(product), threads)), 1, 1},
+          .grid = {static_cast<uint32_t>(divide_up(all_threads, threads)), 1, 1},
           .threads = static_cast<uint32_t>(threads)};
 }
 
@@ -86,9 +49,8 @@ std::vector<Blueprint> depthwise_convolutions(const Group& group, const Target& 
   if (!product || !product->is_depthwise()) return {};
   std::vector<Blueprint> found;
   for (const Patch& patch : patches(*product, target)) {
-    found.push_back({formatted("depthwise {}x{}x{}", patch.down, patch.across, patch.lanes),
-                     [&group, product = *product, patch, target] { return source_of(group, product, patch, target); },
-                     product->packing("depthwise", pack_weights), std::nullopt});
+    found.push_back({formatted("depthwise {}", patch), [product = *product, patch, target] { return source_of(product, patch, target); },
+                     {depthwise_weights(*product)}});
   }
   return found;
 }

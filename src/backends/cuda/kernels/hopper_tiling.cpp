@@ -84,7 +84,7 @@ EpilogueCost epilogue_cost(const Group& group) {
 
 // A multiprocessor does 2,048 multiply-adds and reads 128 bytes of its shared memory in a cycle. It gets up to 56 bytes
 // from L2, but only 40 when all ask at once.
-double estimate_cycles(const HopperTiling& tiling, const Product& product, EpilogueCost cost, const Target& target) {
+int64_t estimate_cycles(const HopperTiling& tiling, const Product& product, EpilogueCost cost, const Target& target) {
   const auto real = [](int64_t value) { return static_cast<double>(value); };
   const int64_t tiles = jobs(product, tiling) * tiling.pair * tiling.split;
   const double rounds = real(divide_up(tiles, target.multiprocessors));
@@ -108,11 +108,12 @@ double estimate_cycles(const HopperTiling& tiling, const Product& product, Epilo
   const bool overlaps = tiling.teams > 1 || (tiling.blocks_per_sm == 2 && rounds > 1);
   const double work = overlaps ? rounds * std::max(main, finish) + std::min(main, finish) : rounds * (main + finish);
   const double exchange = tiling.split > 1 ? 500 + real(tiling.rows()) * columns / 8 : 0;
-  return 2500 + (tiling.blocks_per_sm == 1 ? 700 : 0) + (tiling.pair > 1 ? 300 : 0) + work + exchange;
+  return 2500 + (tiling.blocks_per_sm == 1 ? 700 : 0) + (tiling.pair > 1 ? 300 : 0) + static_cast<int64_t>(work + exchange);
 }
 
 bool is_sensible(const HopperTiling& tiling, const Product& product, const Target& target) {
   const int64_t tiles = jobs(product, tiling) * tiling.pair;
+  if (product.norm && (tiling.split > 1 || tiling.slabs > 1)) return false;
   if (product.bands > 1 && product.band_columns() % tiling.columns != 0) return false;
   if (tiling.columns >= product.columns() + 32 || tiling.rows() >= product.rows() + 64) return false;
   if (tiling.teams > 1 && (tiles <= target.multiprocessors * tiling.blocks_per_sm || tiling.split > 1)) return false;
@@ -164,18 +165,22 @@ std::string to_string(const HopperTiling& tiling) {
 
 int64_t depth_blocks(const Product& product) { return product.taps() * divide_up(product.channels(), 64); }
 
-std::vector<HopperTiling> hopper_tilings(const Product& product, const Group& group, const Target& target) {
+std::vector<HopperTiling> hopper_tilings(const Product& product, const Target& target) {
   static const std::vector<HopperTiling> tilings = all_tilings();
-  const EpilogueCost cost = epilogue_cost(group);
+  const EpilogueCost cost = epilogue_cost(*product.group);
   std::vector<Estimate<HopperTiling>> estimates;
   for (HopperTiling tiling : tilings) {
     if (!is_sensible(tiling, product, target) || !share_registers(tiling) || !share_memory(tiling, product, target))
       continue;
+    const bool has_half_twin = tiling.blocks_per_sm == 1 && tiling.grid <= target.multiprocessors && tiling.teams == 1 &&
+                               tiling.warpgroups == 1 && 2 * tiling.shared_bytes + 1024 <= static_cast<int64_t>(target.shared_bytes) && tiling.sums() <= 64;
+    if (has_half_twin) continue;
     const int64_t family = (tiling.teams * 3 + tiling.blocks_per_sm) * 4 + (tiling.split > 1 ? 2 : tiling.pair - 1);
     estimates.push_back({tiling, estimate_cycles(tiling, product, cost, target), static_cast<int>(family)});
   }
-  if (std::getenv("CUTAWAY_WIDE") != nullptr) return shortlist(std::move(estimates), {22, 4, 1.7});
-  return shortlist(std::move(estimates), {10, 3, 1.4});
+  if (product.norm) return shortlist(std::move(estimates), {6, 2, 40});
+  if (std::getenv("CUTAWAY_WIDE") != nullptr) return shortlist(std::move(estimates), {22, 4, 70});
+  return shortlist(std::move(estimates), {10, 3, 40});
 }
 
 }  // namespace cutaway::cuda

@@ -37,6 +37,6 @@ std::string to_string(const HopperTiling& tiling);
 int64_t depth_blocks(const Product& product);  // Of 64 channels of one tap.
 
 // Those worth timing, the likely fastest first.
-std::vector<HopperTiling> hopper_tilings(const Product& product, const Group& group, const Target& target);
+std::vector<HopperTiling> hopper_tilings(const Product& product, const Target& target);
 
 }  // namespace cutaway::cuda

@@ -71,18 +71,12 @@ bool describe_conv(Product& product, const Group& group, const Conv& conv) {
   return !product.y.is_plain() || !product.x.is_plain() || set_rows(product, image.sizes, image.strides);
 }
 
-bool is_read_elsewhere(const Group& group, int input) {
-  return group.operands[0].buffer == input || std::ranges::any_of(group.kernel.body, [&](const Instruction& step) {
-           return step.kind == Instruction::Kind::load && step.buffer == input;
-         });
-}
-
 // A bias is loaded along with the image, and would take twice as long if it had to come from memory.
-std::string prefetch_constants(const Group& group, int weights_input) {
+std::string prefetch_constants(const Group& group) {
   std::string text = "__device__ __forceinline__ void prefetch_constants(const Buffers& buffers) {\n";
   for (int input = 0; input < std::ssize(group.inputs); ++input) {
     const Value value = group.inputs[input];
-    if (input == weights_input || value.as<Constant>() == nullptr) continue;
+    if (value.as<Constant>() == nullptr || !epilogue_reads(group, input)) continue;
     text += formatted("  prefetch_lines(buffers.at[{}], {});\n", input, divide_up(static_cast<int64_t>(value.type().bytes()), 128));
   }
   return text + "}";
@@ -96,8 +90,8 @@ std::optional<Product> as_product(const Group& group, const Target& target) {
   const View& weights = group.operands[1];
   const auto* constant = group.inputs[weights.buffer].as<Constant>();
   const DType dtype = group.operand_types[0].dtype;
-  if (constant == nullptr || is_read_elsewhere(group, weights.buffer) || !has_tensor_cores_for(dtype, target))
-    return {};
+  if (constant == nullptr || !has_tensor_cores_for(dtype, target)) return {};
+  if (image.buffer == weights.buffer || epilogue_reads(group, weights.buffer)) return {};
   if (!is_half(image.dtype) && image.dtype != DType::f32) return {};
   if (constant->tensor.count() == 0 || product(image.sizes) == 0) return {};
   if (std::max({group.inputs[image.buffer].type().count().value(), group.anchor_type.count().value(),
@@ -106,6 +100,7 @@ std::optional<Product> as_product(const Group& group, const Target& target) {
   }
 
   Product product;
+  product.group = std::make_shared<const Group>(group);
   product.dtype = dtype;
   product.image_input = image.buffer;
   product.stored = image.dtype;
@@ -150,24 +145,22 @@ Tensor Product::dense_weights() const {
   std::memset(dense.data(), 0, dense.bytes());
   const int64_t own_channels = weights.sizes[3];
   for (int64_t line = 0; line < columns() * taps(); ++line) {
-    const int64_t group = line / taps() / (columns() / groups);
+    const int64_t owner = line / taps() / (columns() / groups);
     std::copy_n(own.data<uint16_t>() + line * own_channels, own_channels,
-                dense.data<uint16_t>() + line * channels() + group * own_channels % channels());
+                dense.data<uint16_t>() + line * channels() + owner * own_channels % channels());
   }
   return dense;
 }
 
 PackedInput Product::packing(std::string_view name, std::function<Tensor(const Product&)> pack) const {
-  return {weights_input,
+  return {weights_input, constant,
           formatted("{} {} {}/{} {}{}{}", name, dtype, groups, bands, weights.offset, weights.sizes, weights.strides),
           [pack = std::move(pack), product = *this] { return pack(product); }};
 }
 
-SourceText Product::define(const Group& group, int64_t lanes) const {
-  SourceText source(group);
-  source.add(print_epilogue(group, static_cast<int>(lanes)))
-      .include({"early_loads.cuh"})
-      .add(prefetch_constants(group, weights_input))
+void Product::define(SourceText& text, int64_t lanes, bool returns_result) const {
+  text.add(print_epilogue(*group, static_cast<int>(lanes), {.returns = returns_result}))
+      .add(prefetch_constants(*group))
       .alias("T", dtype)
       .alias("Stored", stored)
       .define({{"kLanes", lanes}, {"kImageBuffer", image_input}, {"kImageOffset", offset}})
@@ -177,7 +170,6 @@ SourceText Product::define(const Group& group, int64_t lanes) const {
       .define({{"kStrideY", y.stride}, {"kDilationY", y.dilation}, {"kPadY", y.pad}, {"kIsPaddedY", y.is_padded()}})
       .define({{"kSizeX", x.size}, {"kPitchX", x.pitch}, {"kOutputsX", x.outputs}, {"kTapsX", x.taps}})
       .define({{"kStrideX", x.stride}, {"kDilationX", x.dilation}, {"kPadX", x.pad}, {"kIsPaddedX", x.is_padded()}});
-  return source;
 }
 
 }  // namespace cutaway::cuda

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "backends/cuda/kernels/blueprint.h"
@@ -16,14 +17,15 @@ struct Sweep {
   int64_t dilation = 1;
   int64_t pad = 0;  // Before the first element.
 
-  int64_t reach() const { return (outputs - 1) * stride + (taps - 1) * dilation + 1; }
-  bool is_padded() const { return pad > 0 || reach() - pad > size; }
+  int64_t span(int64_t windows) const { return (windows - 1) * stride + (taps - 1) * dilation + 1; }
+  bool is_padded() const { return pad > 0 || span(outputs) - pad > size; }
   bool is_plain() const { return taps == 1 && stride == 1 && pad == 0 && outputs == size; }
 };
 
 // A convolution or a matrix product by constant weights in a half type, as one thing: a 2-D convolution of a strided
 // image. A matrix is an image of one line, under a window of one tap. The result has a row for each window.
 struct Product {
+  std::shared_ptr<const Group> group;
   DType dtype = DType::f16;
 
   int image_input = 0;
@@ -34,6 +36,7 @@ struct Product {
   Sweep y, x;
   int64_t all_channels = 0;
   int64_t channel_pitch = 1;
+  std::optional<RowNorm> norm;  // Applied to each row of the image first.
 
   int weights_input = 0;
   Tensor constant;
@@ -58,7 +61,7 @@ struct Product {
   PackedInput packing(std::string_view name, std::function<Tensor(const Product&)> pack) const;
 
   // The sizes as constants, the types `T` and `Stored`, `prefetch_constants()`, and an `Epilogue` of `lanes` columns.
-  SourceText define(const Group& group, int64_t lanes) const;
+  void define(SourceText& text, int64_t lanes, bool returns_result = false) const;
 };
 
 std::optional<Product> as_product(const Group& group, const Target& target);

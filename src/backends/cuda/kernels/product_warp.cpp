@@ -1,8 +1,7 @@
 #include <cstdlib>
-#include <cstring>
 #include <numeric>
 
-#include "backends/cuda/kernels/product.h"
+#include "backends/cuda/kernels/warp_operands.h"
 #include "backends/cuda/kernels/shortlist.h"
 
 namespace cutaway::cuda {
@@ -24,33 +23,6 @@ struct WarpTiling {
   }
 };
 
-bool gathers(const Product& product) { return !product.has_vectors_of(8); }
-int64_t steps(const Product& product) { return divide_up(product.taps() * product.channels(), 32); }
-
-// [chunks, steps, 4, 32 lanes, 8]: what each lane loads, in the order that it does.
-Tensor pack_weights(const Product& product) {
-  const int64_t depth = product.taps() * product.channels();
-  Tensor dense = product.dense_weights();
-  const bool by_element = gathers(product);
-  if (by_element) {
-    dense = dense.strided(0, {product.columns(), product.channels(), product.taps()}, {depth, 1, product.channels()});
-  }
-  const int64_t step_count = steps(product);
-  Tensor packed(product.dtype, {divide_up(product.columns(), 32), step_count, 32, 32});
-  std::memset(packed.data(), 0, packed.bytes());
-  for (int64_t position = 0; position < round_up(product.columns(), 32); ++position) {
-    if (column_at(position) >= product.columns()) continue;
-    const uint16_t* from = dense.data<uint16_t>() + column_at(position) * depth;
-    uint16_t* to = packed.data<uint16_t>() + position / 32 * step_count * 1024 + position % 32 * 32;
-    if (by_element) {
-      for (int64_t k = 0; k < depth; ++k) to[k / 32 * 1024 + k % 4 * 8 + k % 32 / 4] = from[k];
-    } else {
-      for (int64_t k = 0; k < depth; k += 8) std::memcpy(to + k / 32 * 1024 + k % 32, from + k, 16);
-    }
-  }
-  return packed;
-}
-
 // Small blocks spread a small layer over more multiprocessors. Warps side by side share the image's lines in L1.
 void arrange_warps(WarpTiling& tiling, const Product& product, const Target& target) {
   const int64_t across = divide_up(product.columns(), 32 * tiling.chunks);
@@ -64,20 +36,20 @@ void arrange_warps(WarpTiling& tiling, const Product& product, const Target& tar
   const bool is_one_wave = tiles * tiling.split <= 8 * target.multiprocessors;
   const int64_t registers = (is_one_wave && tiling.warps() <= 8 ? 168 : 96) - 24 - 24 * tiling.slabs * tiling.chunks;
   const int64_t step_registers = 16 * tiling.chunks + (gathers(product) ? 16 : 8) * tiling.slabs;
-  tiling.ahead = std::clamp<int64_t>(registers / step_registers, 1, divide_up(steps(product), tiling.split));
+  tiling.ahead = std::clamp<int64_t>(registers / step_registers, 1, divide_up(warp_steps(product), tiling.split));
 }
 
 // A multiprocessor's L1 serves one line of 128 bytes in a cycle, and a load from L2 takes about 500.
-double estimate_cycles(const WarpTiling& tiling, const Product& product, const Target& target) {
-  const int64_t own_steps = divide_up(steps(product), tiling.split);
+int64_t estimate_cycles(const WarpTiling& tiling, const Product& product, const Target& target) {
+  const int64_t own_steps = divide_up(warp_steps(product), tiling.split);
   const int64_t warps = divide_up(tiling.blocks(product), target.multiprocessors) * tiling.warps();
   const int64_t lines = tiling.slabs * (gathers(product) ? 48 : 16) + tiling.chunks * 20;
   const int64_t finish = tiling.slabs * tiling.chunks * (tiling.split > 1 ? 32 + 48 / tiling.split : 48);
   const int64_t throughput = warps * (own_steps * std::max(lines, tiling.slabs * tiling.chunks * 24) + finish);
   const int64_t latency = divide_up(own_steps, tiling.ahead) * 500 + own_steps * tiling.slabs * tiling.chunks * 100 +
                           tiling.slabs * tiling.chunks * 150 / tiling.split + (tiling.split > 1 ? 150 : 0);
-  return static_cast<double>(2000 + std::max(throughput, latency * divide_up(warps, 16)) +
-                             std::min(throughput, latency) / 2);
+  return 2000 + std::max(throughput, latency * divide_up(warps, 16)) +
+                             std::min(throughput, latency) / 2;
 }
 
 std::vector<WarpTiling> tilings(const Product& product, const Target& target) {
@@ -86,7 +58,7 @@ std::vector<WarpTiling> tilings(const Product& product, const Target& target) {
     if (16 * slabs >= product.rows() + 16 || 32 * chunks >= product.columns() + 32) continue;
     if (product.bands > 1 && product.band_columns() % (32 * chunks) != 0) continue;
     for (const int64_t split : {1, 2, 3, 4, 6, 8, 12, 16}) {
-      if (split > steps(product) || (split > 1 && slabs * chunks > (split > 8 ? 1 : 2))) break;
+      if (split > warp_steps(product) || (split > 1 && slabs * chunks > (split > 8 ? 1 : 2))) break;
       WarpTiling tiling{slabs, chunks, split};
       arrange_warps(tiling, product, target);
       estimates.push_back({tiling, estimate_cycles(tiling, product, target), slabs * 8 + chunks});
@@ -94,19 +66,19 @@ std::vector<WarpTiling> tilings(const Product& product, const Target& target) {
   }
   // Hopper has a better kernel for whatever is both large and deep.
   const double work =
-      static_cast<double>(product.rows() * product.columns()) * static_cast<double>(steps(product) * 32);
-  const bool is_outclassed = target.architecture == 90 && !gathers(product) && steps(product) > 6 && work > 4e8;
-  if (std::getenv("CUTAWAY_WIDE") != nullptr) return shortlist(std::move(estimates), {is_outclassed ? 1U : 8U, 4, 1.6});
-  return shortlist(std::move(estimates), {is_outclassed ? 1U : 5U, 3, 1.4});
+      static_cast<double>(product.rows() * product.columns()) * static_cast<double>(warp_steps(product) * 32);
+  const bool is_outclassed = target.architecture == 90 && !gathers(product) && warp_steps(product) > 6 && work > 4e8;
+  if (std::getenv("CUTAWAY_WIDE") != nullptr) return shortlist(std::move(estimates), {is_outclassed ? 1U : 8U, 4, 60});
+  return shortlist(std::move(estimates), {is_outclassed ? 1U : 5U, 3, 40});
 }
 
-KernelSource source_of(const Group& group, const Product& product, const WarpTiling& tiling) {
-  SourceText text = product.define(group, std::gcd(product.columns(), 8));
-  text.define(
-          {{"kSlabs", tiling.slabs}, {"kChunks", tiling.chunks}, {"kSplit", tiling.split}, {"kAhead", tiling.ahead}})
-      .define({{"kWarpsDown", tiling.warps_down}, {"kWarpsAcross", tiling.warps_across}})
-      .define({{"kThreads", 32 * tiling.warps()}, {"kGathers", gathers(product)}})
-      .include({"warp_mma.cuh", "product_common.cuh", "product_warp.cuh"});
+KernelSource source_of(const Product& product, const WarpTiling& tiling) {
+  SourceText text(*product.group);
+  product.define(text, std::gcd(product.columns(), 8));
+  define_warp_operands(text, product, tiling.slabs, tiling.chunks, tiling.split);
+  text.define({{"kWarpsDown", tiling.warps_down}, {"kWarpsAcross", tiling.warps_across}})
+      .define({{"kThreads", 32 * tiling.warps()}, {"kAhead", tiling.ahead}})
+      .include({"product_warp.cuh"});
   const int64_t shares = tiling.split > 1 ? tiling.warps() * tiling.slabs * tiling.chunks * 2048 : 0;
   return {.text = text.text(),
           .entry = "mma_product",
@@ -126,8 +98,7 @@ std::vector<Blueprint> warp_products(const Group& group, const Target& target) {
   for (const WarpTiling& tiling : tilings(*product, target)) {
     std::string name = formatted("mma {}x{}", 16 * tiling.slabs, 32 * tiling.chunks);
     if (tiling.split > 1) name += formatted(" split {}", tiling.split);
-    found.push_back({name, [&group, product = *product, tiling] { return source_of(group, product, tiling); },
-                     product->packing(gathers(*product) ? "mma gathered" : "mma", pack_weights), std::nullopt});
+    found.push_back({name, [product = *product, tiling] { return source_of(product, tiling); }, {warp_weights(*product)}});
   }
   return found;
 }

@@ -10,14 +10,14 @@ namespace cutaway::cuda {
 template <class Tiling>
 struct Estimate {
   Tiling tiling;
-  double cycles = 0;
+  int64_t cycles = 0;
   int family = 0;  // Tilings of one family err alike in the model, so a few of each are worth more than many of one.
 };
 
 struct ShortlistRule {
   size_t most = 0;
   int most_of_a_family = 0;
-  double slack = 0;  // How many times the best guess a tiling may take.
+  int slack = 0;  // The percentage by which a tiling may exceed the best guess.
 };
 
 // The tilings that are worth compiling and timing, the best guess first.
@@ -27,7 +27,7 @@ std::vector<Tiling> shortlist(std::vector<Estimate<Tiling>> estimates, Shortlist
   std::vector<Tiling> chosen;
   std::map<int, int> taken;
   for (const Estimate<Tiling>& estimate : estimates) {
-    if (chosen.size() == rule.most || estimate.cycles > rule.slack * estimates.front().cycles) break;
+    if (chosen.size() == rule.most || estimate.cycles * 100 > (100 + rule.slack) * estimates.front().cycles) break;
     if (taken[estimate.family]++ < rule.most_of_a_family) chosen.push_back(estimate.tiling);
   }
   return chosen;

@@ -12,39 +12,55 @@ namespace {
 
 class BlueprintStep final : public Step {
  public:
-  BlueprintStep(const Blueprint& blueprint, const Group& group, Gpu& gpu, WeightStore& store)
-      : gpu_(gpu), mapped_(blueprint.mapped) {
+  BlueprintStep(const Blueprint& blueprint, Gpu& gpu, WeightStore& store) : gpu_(gpu), mapped_(blueprint.mapped) {
     KernelSource source = blueprint.source();
     function_ = gpu.load(source);
     text_ = std::move(source.text);
-    if (const auto& weights = blueprint.weights) {
-      packed_input_ = weights->input;
-      weights_ = store.packed(group.inputs[packed_input_].as<Constant>()->tensor, weights->layout, weights->pack);
+    for (const PackedInput& weights : blueprint.weights) {
+      packed_inputs_.push_back(weights.input);
+      weights_.push_back(store.packed(weights.constant, weights.layout, weights.pack));
     }
   }
 
   void run(const Launch& launch) const override {
-    void* weights = weights_.get();
+    std::array<void*, kMostPackedInputs> addresses{};
+    std::array<void*, kMostPackedInputs + 1> parameters{};
+    size_t count = 0;
+    for (; count < weights_.size(); ++count) {
+      addresses.at(count) = weights_[count].get();
+      parameters[count] = static_cast<void*>(&addresses[count]);
+    }
     TensorMap map;
     if (mapped_) {
-      map = gpu_.tensor_map(mapped_->layout,
-                            static_cast<std::byte*>(launch.inputs[mapped_->input]) + mapped_->byte_offset);
+      map = gpu_.tensor_map(mapped_->layout, static_cast<std::byte*>(launch.inputs[mapped_->input]) + mapped_->byte_offset);
+      parameters[count++] = &map;
     }
-    const std::array<void*, 2> extra{static_cast<void*>(&weights), &map};
-    function_->launch(launch, std::span(extra).first((weights_ ? 1 : 0) + (mapped_ ? 1 : 0)));
+    function_->launch(launch, std::span(parameters).first(count));
   }
 
-  bool reads_input(int position) const override { return position != packed_input_; }
+  bool reads_input(int position) const override { return std::ranges::count(packed_inputs_, position) == 0; }
   std::string source() const override { return text_; }
 
  private:
+  static constexpr size_t kMostPackedInputs = 2;
+
   const Gpu& gpu_;
   std::optional<MappedInput> mapped_;
   std::shared_ptr<const Function> function_;
   std::string text_;
-  int packed_input_ = -1;
-  Memory weights_;
+  std::vector<int> packed_inputs_;
+  std::vector<Memory> weights_;
 };
+
+std::vector<Tactic> as_tactics(const std::vector<Blueprint>& blueprints, Gpu& gpu) {
+  std::vector<Tactic> tactics;
+  for (const Blueprint& blueprint : blueprints) {
+    tactics.push_back({blueprint.name, [blueprint, &gpu](WeightStore& store) {
+                         return std::make_unique<BlueprintStep>(blueprint, gpu, store);
+                       }});
+  }
+  return tactics;
+}
 
 // Below this many multiply-adds, the time to set the copy engine going outweighs what it saves.
 bool is_small(const Group& group) {
@@ -65,14 +81,14 @@ std::vector<Blueprint> blueprints(const Group& group, const Target& target) {
   return found.empty() ? depthwise_convolutions(group, target) : found;
 }
 
-std::vector<Tactic> handwritten_tactics(const Group& group, Gpu& gpu) {
-  std::vector<Tactic> tactics;
-  for (const Blueprint& blueprint : blueprints(group, gpu.target())) {
-    tactics.push_back({blueprint.name, [blueprint, &group, &gpu](WeightStore& store) {
-                         return std::make_unique<BlueprintStep>(blueprint, group, gpu, store);
-                       }});
-  }
-  return tactics;
+std::vector<Blueprint> joint_blueprints(const Group& first, const Group& second, const Target& target) {
+  return first.anchor ? products_then_depthwise(first, second, target) : norms_then_products(first, second, target);
+}
+
+std::vector<Tactic> handwritten_tactics(const Group& group, Gpu& gpu) { return as_tactics(blueprints(group, gpu.target()), gpu); }
+
+std::vector<Tactic> handwritten_joint_tactics(const Group& first, const Group& second, Gpu& gpu) {
+  return as_tactics(joint_blueprints(first, second, gpu.target()), gpu);
 }
 
 bool handwritten_reads_in_place(const Node& anchor, int operand, const View& view, const Target& target) {

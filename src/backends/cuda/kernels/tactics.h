@@ -9,6 +9,7 @@ namespace cutaway::cuda {
 
 // The likely fastest first. Empty where none of them suits the group.
 std::vector<Tactic> handwritten_tactics(const Group& group, Gpu& gpu);
+std::vector<Tactic> handwritten_joint_tactics(const Group& first, const Group& second, Gpu& gpu);
 
 // Whether one of them reads this operand where it lies, though it is strided or of a wider type.
 bool handwritten_reads_in_place(const Node& anchor, int operand, const View& view, const Target& target);
