@@ -61,6 +61,14 @@ CUTAWAY_CODE(replanned, "replanned", machine, "The engine was tuned elsewhere, a
 CUTAWAY_CODE(cache_unusable, "cache-unusable", machine, "The cache cannot be read or written, so builds are slower.")
 CUTAWAY_CODE(host_step, "host-step", machine, "A step has no kernel for this device, and runs on the host.")
 
+// Reports and profiling.
+CUTAWAY_CODE(partial_report, "partial-report", input, "The files tell only a part, or do not agree with each other.")
+CUTAWAY_CODE(tensorrt_message, "tensorrt-message", input, "TensorRT reported this, in its log.")
+CUTAWAY_CODE(slower, "slower", input, "The second report is slower than the first by more than was allowed.")
+CUTAWAY_CODE(worker_died, "worker-died", machine, "The process that measures crashed, hung or was killed.")
+CUTAWAY_CODE(remote_failure, "remote-failure", machine, "The other machine cannot be reached, or cannot do the work.")
+CUTAWAY_CODE(runtime_failure, "runtime-failure", input, "ONNX Runtime could not load or run the model.")
+
 // Ours.
 CUTAWAY_CODE(tactic_rejected, "tactic-rejected", ours, "An implementation gave a wrong answer, and was not used.")
 CUTAWAY_CODE(internal, "internal", ours, "Cutaway broke one of its own invariants.")
