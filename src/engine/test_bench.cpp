@@ -89,11 +89,14 @@ double TestBench::time_once(const Step& step) {
 }
 
 double TestBench::time_in_series(const Step& step, double estimate, int samples) {
-  const Launch launch = prepare(step);
+  Launch launch = prepare(step);
   const double series_microseconds = device_.is_host() ? 50 : 300;
   const int launches = static_cast<int>(std::clamp(series_microseconds / std::max(estimate, 1.0), 1.0, 24.0));
   const auto series = [&] {
-    for (int i = 0; i < launches; ++i) step.run(launch);
+    for (int i = 0; i < launches; ++i) {
+      launch.backwards = !launch.backwards;
+      step.run(launch);
+    }
   };
   const std::unique_ptr<Recording> recording = step.runs_on_host() ? nullptr : stream_.record(series);
   const std::vector<double> times =

@@ -29,7 +29,8 @@ void BoundPlan::run_layers(int first, int end) const {
                      .outputs = {arguments + layer.inputs.size(), layer.outputs.size()},
                      .workspace = arena_.get() + layer.workspace_offset,
                      .stream = stream_,
-                     .fault_code = layer.fault_code});
+                     .fault_code = layer.fault_code,
+                     .backwards = index % 2 == 1});
   }
 }
 

@@ -15,6 +15,9 @@ struct Launch {
   void* workspace;  // Its content is undefined on entry.
   Stream& stream;
   int32_t fault_code;  // What to store in the stream's fault word, on meeting an index out of range. Never 0.
+  // A hint, which never changes a result: go from the last row to the first. Layers take turns, so that each begins
+  // with what the one before it wrote last, and the cache still holds.
+  bool backwards = false;
 };
 
 // One layer, ready to run. Contexts share it, so running it changes nothing in it, and allocates nothing.

@@ -15,7 +15,7 @@ struct Target {
 };
 
 // A kernel for NVRTC, with its sizes built in. It includes no header, and its first parameter is
-//   struct Buffers { void* at[N]; int* fault; int fault_code; };
+//   struct Buffers { void* at[N]; int* fault; int fault_code; int backwards; };
 // which holds the group's inputs, then its outputs, then the workspace.
 //
 // From Hopper on, a kernel may start while the one before it still runs. So every thread that touches anything but

@@ -169,11 +169,13 @@ Case then_depthwise(const Convolution& first, int64_t taps, int64_t stride) {
 
 // The rows have a mean that is well above their spread.
 Case norm_then_linear(const Op& norm, DType dtype, const Ints& shape, int64_t columns) {
-  return {formatted("{} then linear {}{} to {}", norm, dtype, shape, columns), [=](Graph& graph) {
-            Values operands{constant(graph, random_tensor(dtype, shape, 5, 1.0, 3.0)), constant(graph, Tensor::filled(f32, {}, 1.0))};
-            if (norm.is<LayerNorm>()) operands.push_back(constant(graph, Tensor::filled(f32, {}, 0.0)));
-            return gelu(matmul(graph.emit(norm, operands), weights(graph, dtype, {shape.back(), columns}, shape.back())));
-          }};
+  return {
+      formatted("{} then linear {}{} to {}", norm, dtype, shape, columns), [=](Graph& graph) {
+        Values operands{constant(graph, random_tensor(dtype, shape, 5, 1.0, 3.0)),
+                        constant(graph, Tensor::filled(f32, {}, 1.0))};
+        if (norm.is<LayerNorm>()) operands.push_back(constant(graph, Tensor::filled(f32, {}, 0.0)));
+        return gelu(matmul(graph.emit(norm, operands), weights(graph, dtype, {shape.back(), columns}, shape.back())));
+      }};
 }
 
 std::vector<Case> pairs() {
@@ -181,7 +183,9 @@ std::vector<Case> pairs() {
       then_depthwise({.dtype = f16, .image = {3, 15, 13, 24}, .outputs = 144, .ending = relu6, .taps = 1}, 3, 1),
       then_depthwise({.dtype = f16, .image = {2, 57, 60, 16}, .outputs = 96, .ending = relu6, .taps = 1}, 3, 2),
       then_depthwise({.dtype = bf16, .image = {1, 7, 7, 160}, .outputs = 200, .ending = silu, .taps = 1}, 5, 1),
-      then_depthwise({.dtype = f16, .image = {3, 33, 31, 3}, .outputs = 32, .ending = relu, .stride = 2, .from_planes = true}, 3, 1),
+      then_depthwise(
+          {.dtype = f16, .image = {3, 33, 31, 3}, .outputs = 32, .ending = relu, .stride = 2, .from_planes = true}, 3,
+          1),
       norm_then_linear(LayerNorm{1, 1e-5}, f16, {197, 768}, 384),
       norm_then_linear(LayerNorm{2, 1e-6}, f16, {3, 7001, 96}, 384),
       norm_then_linear(RmsNorm{1, 1e-6}, bf16, {75, 136}, 72),
@@ -291,7 +295,8 @@ std::vector<Case> other_anchors() {
 const std::vector<Case>& all_cases() {
   static const std::vector<Case> cases = [] {
     std::vector<Case> all;
-    for (const auto& family : {generated_kernels(), other_anchors(), products(), convolutions(), pairs(), attentions()}) {
+    for (const auto& family :
+         {generated_kernels(), other_anchors(), products(), convolutions(), pairs(), attentions()}) {
       all.insert(all.end(), family.begin(), family.end());
     }
     return all;

@@ -31,7 +31,8 @@ std::string variant(const Blueprint& blueprint) {
   for (const char* word : {"norm", "wgmma", "mma ", "depthwise", "attention", "split", "paired", "by 2x"}) {
     if (blueprint.name.find(word) != std::string::npos) words += word;
   }
-  if (!blueprint.weights.empty() && blueprint.weights[0].layout.find("gathered") != std::string::npos) words += "gathered";
+  if (!blueprint.weights.empty() && blueprint.weights[0].layout.find("gathered") != std::string::npos)
+    words += "gathered";
   if (blueprint.mapped && !blueprint.mapped->layout.lower_corner.empty()) words += "windows";
   return words;
 }
@@ -70,13 +71,15 @@ std::set<std::string> expect_clean_compiles(const Target& target, const std::fun
 
 std::set<std::string> compile_each_variant(const Target& target) {
   std::set<std::string> seen;
-  return expect_clean_compiles(target, [&](const Listed& listed) { return seen.insert(variant(listed.blueprint)).second; });
+  return expect_clean_compiles(target,
+                               [&](const Listed& listed) { return seen.insert(variant(listed.blueprint)).second; });
 }
 
 TEST(CudaTemplates, CompileWithoutSpills) {
   if (!has_compiler()) GTEST_SKIP() << "NVRTC is absent";
   EXPECT_THAT(compile_each_variant(kTuring), IsSupersetOf({"mma_product", "depthwise", "product_then_depthwise"}));
-  EXPECT_THAT(compile_each_variant(kOrin), IsSupersetOf({"mma_product", "depthwise", "product_then_depthwise", "attention"}));
+  EXPECT_THAT(compile_each_variant(kOrin),
+              IsSupersetOf({"mma_product", "depthwise", "product_then_depthwise", "attention"}));
   EXPECT_THAT(compile_each_variant(kHopper),
               IsSupersetOf({"mma_product", "depthwise", "product_then_depthwise", "attention", "wgmma_product"}));
 }

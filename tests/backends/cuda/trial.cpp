@@ -131,7 +131,7 @@ std::string find_fault(const Step& step, const Group& group, const Answers& answ
     output_addresses.push_back(outputs.emplace_back(device, *stream, value.type().bytes()).data());
   }
   const Guarded workspace(device, *stream, step.workspace_bytes());
-  const Launch launch{input_addresses, output_addresses, workspace.data(), *stream, 1};
+  Launch launch{input_addresses, output_addresses, workspace.data(), *stream, 1};
 
   step.run(launch);
   std::string fault;
@@ -144,6 +144,7 @@ std::string find_fault(const Step& step, const Group& group, const Answers& answ
   }
 
   workspace.poison(kHuge);
+  launch.backwards = true;
   const std::unique_ptr<Recording> twice = stream->record([&] {
     step.run(launch);
     step.run(launch);

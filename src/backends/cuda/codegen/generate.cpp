@@ -101,7 +101,7 @@ class KernelPrinter {
   }
 
   void locate_thread() {
-    const Index block = code_.declare("block", "blockIdx.x", blocks_);
+    const Index block = code_.declare("block", formatted("in_turn(buffers, blockIdx.x, {})", blocks_), blocks_);
     const Index thread = code_.declare("thread", "threadIdx.x", mapping_.threads);
     const Index team = mapping_.partners_apart ? thread % mapping_.teams() : thread / mapping_.partners;
     partner_ = mapping_.partners_apart ? thread / mapping_.teams() : thread % mapping_.partners;
@@ -255,9 +255,10 @@ BufferCounts buffer_counts(const Group& group) {
 }
 
 std::string preamble(const BufferCounts& buffers) {
-  return formatted("{}\n{}\n{}\nstruct Buffers {{\n  void* at[{}];\n  int* fault;\n  int fault_code;\n}};\n",
-                   embedded_source("prelude.cuh"), embedded_source("access.cuh"), embedded_source("functions.cuh"),
-                   buffers.inputs + buffers.outputs + 1);
+  return formatted(
+      "{}\n{}\n{}\nstruct Buffers {{\n  void* at[{}];\n  int* fault;\n  int fault_code;\n  int backwards;\n}};\n",
+      embedded_source("prelude.cuh"), embedded_source("access.cuh"), embedded_source("functions.cuh"),
+      buffers.inputs + buffers.outputs + 1);
 }
 
 std::vector<GeneratedKernel> generate(const Kernel& kernel, const BufferCounts& buffers, const Target& target) {

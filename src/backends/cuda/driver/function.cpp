@@ -72,12 +72,13 @@ class LoadedFunction final : public Function {
            "cannot {}: it has too many parameters", action_);
     CudaStream& stream = CudaStream::from(launch.stream);
 
-    // `struct Buffers`, word by word. The fault code is the low half of the last.
+    // `struct Buffers`, word by word. The fault code and the direction share the last.
     std::array<void*, kMostWords> buffers;
     void** next = std::ranges::copy(launch.outputs, std::ranges::copy(launch.inputs, buffers.data()).out).out;
     *next++ = launch.workspace;
     *next++ = stream.fault_word();
-    *next = reinterpret_cast<void*>(uintptr_t{static_cast<uint32_t>(launch.fault_code)});
+    *next = reinterpret_cast<void*>(uintptr_t{static_cast<uint32_t>(launch.fault_code)} | uintptr_t{launch.backwards}
+                                                                                              << 32);
     std::array<void*, kMostParameters> parameters{static_cast<void*>(buffers.data())};
     std::ranges::copy(extra, parameters.begin() + 1);
 

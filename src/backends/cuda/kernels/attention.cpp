@@ -140,7 +140,9 @@ std::vector<Blueprint> attentions(const Group& group, const Target& target) {
   std::vector<Blueprint> found;
   for (const QueryTiling& tiling : shortlist(std::move(estimates), {7, 4, 60})) {
     found.push_back({formatted("attention {} warps of {}", tiling.warps, 16 * tiling.slabs),
-                     [&group, tiling] { return source_of(group, tiling); }, {}, std::nullopt});
+                     [&group, tiling] { return source_of(group, tiling); },
+                     {},
+                     std::nullopt});
   }
   return found;
 }

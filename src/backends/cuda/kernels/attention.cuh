@@ -187,9 +187,10 @@ struct Softmax {
 extern "C" __global__ void __launch_bounds__(kThreads) attention(const Buffers buffers) {
   let_next_kernel_start();
   constexpr int kQueryTiles = (kQueries + kTileQueries - 1) / kTileQueries;
-  const int tile_start = blockIdx.x % kQueryTiles * kTileQueries;
-  const int head = blockIdx.x / kQueryTiles % kHeads;
-  const int batch = blockIdx.x / kQueryTiles / kHeads;
+  const unsigned tile = in_turn(buffers, blockIdx.x, gridDim.x);
+  const int tile_start = tile % kQueryTiles * kTileQueries;
+  const int head = tile / kQueryTiles % kHeads;
+  const int batch = tile / kQueryTiles / kHeads;
   const int lane = threadIdx.x % 32;
   const int warp_start = threadIdx.x / 32 * 16 * kSlabs;
   const int blocks = kIsCausal ? min(kKeyBlocks, (tile_start + kTileQueries + 63) / 64) : kKeyBlocks;

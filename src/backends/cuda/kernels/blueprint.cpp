@@ -38,13 +38,13 @@ bool has_vectors(const View& view, DType dtype) {
   return true;
 }
 
-SourceText::SourceText(const Group& group)
-    : text_(preamble({static_cast<int>(group.inputs.size()), static_cast<int>(group.outputs.size())})) {
+SourceText::SourceText(const Group& group) : text_(preamble(buffer_counts(group))) {
   include({"early_loads.cuh", "warp_mma.cuh"});
 }
 
 SourceText& SourceText::define(std::initializer_list<Constant> constants) {
-  for (const auto& [name, value] : constants) text_ += formatted("[[maybe_unused]] constexpr int {} = {};\n", name, value);
+  for (const auto& [name, value] : constants)
+    text_ += formatted("[[maybe_unused]] constexpr int {} = {};\n", name, value);
   return *this;
 }
 

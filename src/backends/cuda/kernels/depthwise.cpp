@@ -24,7 +24,8 @@ int64_t estimate_cycles(const Patch& patch, const Product& product, const Target
 std::vector<Patch> patches(const Product& product, const Target& target) {
   std::vector<Estimate<Patch>> estimates;
   for (const Patch& patch : possible_patches(product)) {
-    estimates.push_back({patch, estimate_cycles(patch, product, target), static_cast<int>(patch.lanes * 2 + (patch.down > 1 ? 1 : 0))});
+    estimates.push_back(
+        {patch, estimate_cycles(patch, product, target), static_cast<int>(patch.lanes * 2 + (patch.down > 1 ? 1 : 0))});
   }
   if (std::getenv("CUTAWAY_WIDE") != nullptr) return shortlist(std::move(estimates), {12, 3, 100});
   return shortlist(std::move(estimates), {6, 2, 50});
@@ -49,7 +50,8 @@ std::vector<Blueprint> depthwise_convolutions(const Group& group, const Target& 
   if (!product || !product->is_depthwise()) return {};
   std::vector<Blueprint> found;
   for (const Patch& patch : patches(*product, target)) {
-    found.push_back({formatted("depthwise {}", patch), [product = *product, patch, target] { return source_of(product, patch, target); },
+    found.push_back({formatted("depthwise {}", patch),
+                     [product = *product, patch, target] { return source_of(product, patch, target); },
                      {depthwise_weights(*product)}});
   }
   return found;

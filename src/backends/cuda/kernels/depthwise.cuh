@@ -7,7 +7,8 @@ extern "C" __global__ void __launch_bounds__(kThreads) depthwise(const Buffers b
   constexpr unsigned kPatchesY = (kOutputsY + kPatchY - 1) / kPatchY;
   constexpr unsigned kPatchesX = (kOutputsX + kPatchX - 1) / kPatchX;
   constexpr unsigned kPatches = kBatch * kPatchesY * kPatchesX;
-  const unsigned thread = blockIdx.x * kThreads + threadIdx.x;
+  const unsigned block = in_turn(buffers, blockIdx.x, gridDim.x);
+  const unsigned thread = block * kThreads + threadIdx.x;
   const unsigned index = thread / kWords;
   if (kPatches * kWords % kThreads != 0 && index >= kPatches) return;
   Patch patch{int(index / (kPatchesY * kPatchesX)), int(index / kPatchesX % kPatchesY * kPatchY),

@@ -7,7 +7,9 @@
 namespace cutaway::cuda {
 namespace {
 
-int64_t elements_read(const Sweep& sweep, int64_t outputs) { return std::min(sweep.span(outputs), outputs * sweep.taps); }
+int64_t elements_read(const Sweep& sweep, int64_t outputs) {
+  return std::min(sweep.span(outputs), outputs * sweep.taps);
+}
 
 Tensor pack_weights(const Product& product) {
   return product.dense_weights().strided(0, {product.taps(), product.columns()}, {1, product.taps()});

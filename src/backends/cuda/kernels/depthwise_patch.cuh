@@ -31,7 +31,9 @@ struct Patch {
   int image, y, x, channel;
   Epilogue::Loaded loaded[kPatchY * kPatchX];
 
-  __device__ __forceinline__ int row_of(int at_y, int at_x) const { return (image * kOutputsY + at_y) * kOutputsX + at_x; }
+  __device__ __forceinline__ int row_of(int at_y, int at_x) const {
+    return (image * kOutputsY + at_y) * kOutputsX + at_x;
+  }
 
   __device__ __forceinline__ void load_epilogue(const Buffers& buffers) {
 #pragma unroll

@@ -108,7 +108,8 @@ int64_t estimate_cycles(const HopperTiling& tiling, const Product& product, Epil
   const bool overlaps = tiling.teams > 1 || (tiling.blocks_per_sm == 2 && rounds > 1);
   const double work = overlaps ? rounds * std::max(main, finish) + std::min(main, finish) : rounds * (main + finish);
   const double exchange = tiling.split > 1 ? 500 + real(tiling.rows()) * columns / 8 : 0;
-  return 2500 + (tiling.blocks_per_sm == 1 ? 700 : 0) + (tiling.pair > 1 ? 300 : 0) + static_cast<int64_t>(work + exchange);
+  return 2500 + (tiling.blocks_per_sm == 1 ? 700 : 0) + (tiling.pair > 1 ? 300 : 0) +
+         static_cast<int64_t>(work + exchange);
 }
 
 bool is_sensible(const HopperTiling& tiling, const Product& product, const Target& target) {
@@ -172,8 +173,10 @@ std::vector<HopperTiling> hopper_tilings(const Product& product, const Target& t
   for (HopperTiling tiling : tilings) {
     if (!is_sensible(tiling, product, target) || !share_registers(tiling) || !share_memory(tiling, product, target))
       continue;
-    const bool has_half_twin = tiling.blocks_per_sm == 1 && tiling.grid <= target.multiprocessors && tiling.teams == 1 &&
-                               tiling.warpgroups == 1 && 2 * tiling.shared_bytes + 1024 <= static_cast<int64_t>(target.shared_bytes) && tiling.sums() <= 64;
+    const bool has_half_twin = tiling.blocks_per_sm == 1 && tiling.grid <= target.multiprocessors &&
+                               tiling.teams == 1 && tiling.warpgroups == 1 &&
+                               2 * tiling.shared_bytes + 1024 <= static_cast<int64_t>(target.shared_bytes) &&
+                               tiling.sums() <= 64;
     if (has_half_twin) continue;
     const int64_t family = (tiling.teams * 3 + tiling.blocks_per_sm) * 4 + (tiling.split > 1 ? 2 : tiling.pair - 1);
     estimates.push_back({tiling, estimate_cycles(tiling, product, cost, target), static_cast<int>(family)});

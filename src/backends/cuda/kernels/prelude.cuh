@@ -145,3 +145,9 @@ template <class T>
 __device__ __forceinline__ T smaller(T a, T b) {
   return a < b || a != a ? a : b;
 }
+
+// The piece of work that comes `index`th of `count`. See Launch::backwards.
+template <class Buffers>
+__device__ __forceinline__ unsigned in_turn(const Buffers& buffers, unsigned index, unsigned count) {
+  return buffers.backwards ? count - 1 - index : index;
+}

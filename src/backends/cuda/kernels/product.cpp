@@ -77,7 +77,8 @@ std::string prefetch_constants(const Group& group) {
   for (int input = 0; input < std::ssize(group.inputs); ++input) {
     const Value value = group.inputs[input];
     if (value.as<Constant>() == nullptr || !epilogue_reads(group, input)) continue;
-    text += formatted("  prefetch_lines(buffers.at[{}], {});\n", input, divide_up(static_cast<int64_t>(value.type().bytes()), 128));
+    text += formatted("  prefetch_lines(buffers.at[{}], {});\n", input,
+                      divide_up(static_cast<int64_t>(value.type().bytes()), 128));
   }
   return text + "}";
 }

@@ -23,7 +23,8 @@ Tensor centred(const Tensor& dense) {
 // [depth blocks, columns, 64], each line already swizzled as the tensor cores read it. A stage's weights are then one
 // plain run of bytes, whatever the tile's width. The last tile may reach past the end, so zeros follow.
 Tensor pack_weights(const Product& product) {
-  const Tensor dense = product.norm && product.norm->centred ? centred(product.dense_weights()) : product.dense_weights();
+  const Tensor dense =
+      product.norm && product.norm->centred ? centred(product.dense_weights()) : product.dense_weights();
   const int64_t columns = round_up(product.columns(), 32);
   const int64_t channels = product.channels();
   Tensor packed(product.dtype, {depth_blocks(product) * columns + 256, 64});
@@ -133,7 +134,8 @@ std::vector<Blueprint> norms_then_products(const Group& first, const Group& seco
   std::optional<Product> product = as_product(with_joint_inputs(first, second).second, target);
   if (!product || !product->is_matrix() || product->groups != 1 || product->channels() != norm->length) return {};
   const int between = product->image_input;
-  if (second.inputs[between] != first.outputs[0] || !second.operands[0].is_dense() || epilogue_reads(second, between)) return {};
+  if (second.inputs[between] != first.outputs[0] || !second.operands[0].is_dense() || epilogue_reads(second, between))
+    return {};
   product->norm = norm;
   product->image_input = static_cast<int>(second.inputs.size());
   return blueprints_of(product, target);

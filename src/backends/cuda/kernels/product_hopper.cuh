@@ -47,9 +47,9 @@ struct Place {
   int row, column;
 };
 
-__device__ __forceinline__ Place tile_of(unsigned job) {
-  return {int(job / kColumnTiles * kPair + (kPair > 1 ? rank() : 0)) * kTileRows,
-          int(job % kColumnTiles) * kTileColumns};
+__device__ __forceinline__ Place tile_of(const Buffers& buffers, unsigned job) {
+  const unsigned down = in_turn(buffers, job / kColumnTiles, kJobs / kColumnTiles) * kPair + (kPair > 1 ? rank() : 0);
+  return {int(down) * kTileRows, int(job % kColumnTiles) * kTileColumns};
 }
 
 // Runs that share their columns come together, so that a bias is loaded once for them.
@@ -83,14 +83,14 @@ __device__ __forceinline__ void prefetch_weights(const char* weights) {
   }
 }
 
-__device__ __forceinline__ void produce(const TensorMap& image, const char* weights) {
+__device__ __forceinline__ void produce(const Buffers& buffers, const TensorMap& image, const char* weights) {
   prefetch(image);
   unsigned turn = 0;
 #pragma unroll 1
   for (unsigned job = first_job(); job < kJobs && turn < kStages; job += kClusters) {
 #pragma unroll 1
     for (int block = first_block(); block < end_block() && turn < kStages; ++block) {
-      load_weights(weights, turn++, tile_of(job), block);
+      load_weights(weights, turn++, tile_of(buffers, job), block);
     }
   }
   prefetch_weights(weights);
@@ -99,7 +99,7 @@ __device__ __forceinline__ void produce(const TensorMap& image, const char* weig
   turn = 0;
 #pragma unroll 1
   for (unsigned job = first_job(); job < kJobs; job += kClusters) {
-    const Place tile = tile_of(job);
+    const Place tile = tile_of(buffers, job);
     const Corner corner = corner_of(tile.row);
 #pragma unroll 1
     for (unsigned block = first_block(); block < end_block(); ++block, ++turn) {
@@ -192,7 +192,7 @@ __device__ __forceinline__ void compute_whole_tiles(const Buffers& buffers, int 
   unsigned ordinal = team;
 #pragma unroll 1
   for (unsigned job = first_job() + team * kClusters; job < kJobs; job += kTeams * kClusters, ordinal += kTeams) {
-    const Place tile = tile_of(job);
+    const Place tile = tile_of(buffers, job);
     TileRun ring[kAhead];
 #pragma unroll
     for (int run = 0; run < kAhead; ++run) {
@@ -221,7 +221,7 @@ __device__ __forceinline__ void compute_whole_tiles(const Buffers& buffers, int 
 __device__ __forceinline__ void compute_split_tile(const Buffers& buffers, int warp) {
   constexpr int kOwned = divide_up(divide_up(kWarpRuns, kSplit), kTeamWarps);
   const int lane = threadIdx.x % 32;
-  const Place tile = tile_of(first_job());
+  const Place tile = tile_of(buffers, first_job());
   const auto slot_of = [&](int i) { return unsigned(i * kTeamWarps + warp); };
   const auto is_owned = [&](int i) { return slot_of(i) * kSplit + rank() < kWarpRuns; };
   const auto owned_place = [&](int i) {
@@ -275,7 +275,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, kBlocksPerSm)
   const int warp = uniform_warp_index();
   if (warp >= kTeams * kTeamWarps) {
     if constexpr (kProducerRegisters > 0) give_up_registers<kProducerRegisters>();
-    if (warp == kTeams * kTeamWarps && is_elected()) produce(image, weights);
+    if (warp == kTeams * kTeamWarps && is_elected()) produce(buffers, image, weights);
     __syncwarp();
     if constexpr (kPair > 1) sync_cluster();  // The other block may still be arriving at this one's barriers.
   } else {

@@ -34,7 +34,8 @@ struct JointTiling {
 
   int64_t blocks(const Layers& layers) const {
     const Product& second = layers.second;
-    return second.batch * divide_up(second.y.outputs, down) * divide_up(second.x.outputs, across) * divide_up(second.columns(), 32);
+    return second.batch * divide_up(second.y.outputs, down) * divide_up(second.x.outputs, across) *
+           divide_up(second.columns(), 32);
   }
 
   int64_t shared_bytes(const Layers& layers) const {
@@ -60,10 +61,12 @@ int64_t estimate_cycles(const JointTiling& tiling, const Layers& layers, const T
   const int64_t patch = tiling.patch.instructions(layers.second);
   const int64_t start = 100 + steps * 40 + layers.second.taps() * 3;
   const int64_t issued = (rounds * round + tiling.patch_warps() * patch + tiling.warps * start) / 4;
-  const int64_t latency = divide_up(rounds, tiling.warps) * (600 + 2 * round) + divide_up(tiling.patch_warps(), tiling.warps) * 2 * patch;
+  const int64_t latency =
+      divide_up(rounds, tiling.warps) * (600 + 2 * round) + divide_up(tiling.patch_warps(), tiling.warps) * 2 * patch;
   const int64_t blocks = divide_up(tiling.blocks(layers), target.multiprocessors);
-  const int64_t resident = std::max<int64_t>(1, std::min(2048 / tiling.registers(layers) / tiling.warps,
-                                                         static_cast<int64_t>(target.shared_bytes) / tiling.shared_bytes(layers)));
+  const int64_t resident =
+      std::max<int64_t>(1, std::min(2048 / tiling.registers(layers) / tiling.warps,
+                                    static_cast<int64_t>(target.shared_bytes) / tiling.shared_bytes(layers)));
   const int64_t waiting = divide_up(blocks, resident) * latency;
   return 2000 + std::max(blocks * issued, waiting) + std::min(blocks * issued, waiting) / 2;
 }
@@ -106,7 +109,7 @@ KernelSource source_of(const Layers& layers, const JointTiling& tiling) {
 }
 
 std::optional<Layers> as_layers(const Group& first, const Group& second, const Target& target) {
-  if (!first.anchor || !second.anchor || !can_return_result(first)) return {};
+  if (!first.anchor || !second.anchor || !can_return(first)) return {};
   const View& between = second.operands[0];
   if (second.inputs[between.buffer] != first.outputs[0] || epilogue_reads(second, between.buffer)) return {};
   const auto [first_group, second_group] = with_joint_inputs(first, second);
@@ -125,9 +128,10 @@ std::vector<Blueprint> products_then_depthwise(const Group& first, const Group& 
   if (!layers) return {};
   std::vector<Blueprint> found;
   for (const JointTiling& tiling : tilings(*layers, target)) {
-    found.push_back({formatted("mma + depthwise {} in {}x{} by {}", tiling.patch, tiling.down, tiling.across, tiling.warps),
-                     [layers = *layers, tiling] { return source_of(layers, tiling); },
-                     {warp_weights(layers->first), depthwise_weights(layers->second)}});
+    found.push_back(
+        {formatted("mma + depthwise {} in {}x{} by {}", tiling.patch, tiling.down, tiling.across, tiling.warps),
+         [layers = *layers, tiling] { return source_of(layers, tiling); },
+         {warp_weights(layers->first), depthwise_weights(layers->second)}});
   }
   return found;
 }

@@ -21,7 +21,8 @@ struct Tile {
   int image, y, x, channel;
 };
 
-__device__ __forceinline__ void compute_pixels(const Buffers& buffers, Tile tile, const first::WeightStep (&weights)[first::kSteps]) {
+__device__ __forceinline__ void compute_pixels(const Buffers& buffers, Tile tile,
+                                               const first::WeightStep (&weights)[first::kSteps]) {
   constexpr int kRuns = first::kRunsPerThread;
   const int lane = threadIdx.x % 32;
   const int column = min(tile.channel + lane % 4 * 8, first::kColumns - 8);
@@ -56,7 +57,8 @@ __device__ __forceinline__ void compute_pixels(const Buffers& buffers, Tile tile
       first::take_run(sums, run, sum);
       first::Epilogue::finish(buffers, rows[run], column, sum, loaded[run], v);
       using T = second::T;
-      const uint4 packed{pack_pair<T>(v[0], v[1]), pack_pair<T>(v[2], v[3]), pack_pair<T>(v[4], v[5]), pack_pair<T>(v[6], v[7])};
+      const uint4 packed{pack_pair<T>(v[0], v[1]), pack_pair<T>(v[2], v[3]), pack_pair<T>(v[4], v[5]),
+                         pack_pair<T>(v[6], v[7])};
       if (slots[run] < kSpanY * kLineSlots) shared[slots[run] * 4 + lane % 4] = inside[run] ? packed : uint4{};
     }
   }
@@ -71,9 +73,10 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   constexpr unsigned kChunks = first::divide_up(first::kColumns, 32);
   constexpr unsigned kTilesY = first::divide_up(second::kOutputsY, kTileY);
   constexpr unsigned kTilesX = first::divide_up(second::kOutputsX, kTileX);
-  const unsigned index = blockIdx.x / kChunks;
-  const Tile tile{int(index / (kTilesY * kTilesX)), int(index / kTilesX % kTilesY * kTileY), int(index % kTilesX * kTileX),
-                  int(blockIdx.x % kChunks * 32)};
+  const unsigned block = in_turn(buffers, blockIdx.x, gridDim.x);
+  const unsigned index = block / kChunks;
+  const Tile tile{int(index / (kTilesY * kTilesX)), int(index / kTilesX % kTilesY * kTileY),
+                  int(index % kTilesX * kTileX), int(block % kChunks * 32)};
   constexpr unsigned kWords = 32 / kLanes;
   const int word = threadIdx.x % kWords;
   const int channel = tile.channel + word * kLanes;
@@ -81,7 +84,8 @@ extern "C" __global__ void __launch_bounds__(kThreads)
 
   first::WeightStep weights[first::kSteps];
 #pragma unroll
-  for (int step = 0; step < first::kSteps; ++step) first::load_weights(weights[step], product_weights, tile.channel, step);
+  for (int step = 0; step < first::kSteps; ++step)
+    first::load_weights(weights[step], product_weights, tile.channel, step);
   second::Filter filter;
   second::load_filter(filter, filter_weights, clamped_channel);
 
@@ -89,7 +93,8 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   constexpr unsigned kPatchesX = kTileX / kPatchX;
   constexpr unsigned kPatches = kTileY / kPatchY * kPatchesX;
   const auto patch_at = [&](unsigned i) {
-    second::Patch patch{tile.image, tile.y + int(i / kPatchesX) * kPatchY, tile.x + int(i % kPatchesX) * kPatchX, clamped_channel};
+    second::Patch patch{tile.image, tile.y + int(i / kPatchesX) * kPatchY, tile.x + int(i % kPatchesX) * kPatchX,
+                        clamped_channel};
     patch.load_epilogue(buffers);
     return patch;
   };
@@ -103,7 +108,8 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     const int slot = i / kPatchesX * kPatchY * kStrideY * kLineSlots + i % kPatchesX * slot_of(kPatchPitch);
     const Word* corner = reinterpret_cast<const Word*>(shared) + slot * kWords + word;
     if (patch.y < second::kOutputsY && patch.x < second::kOutputsX) {
-      patch.compute(buffers, filter, [&](int down, int across) { return corner[(down * kLineSlots + slot_of(across)) * kWords]; });
+      patch.compute(buffers, filter,
+                    [&](int down, int across) { return corner[(down * kLineSlots + slot_of(across)) * kWords]; });
     }
     if constexpr (kPatches * kWords <= kThreads) break;
     patch = patch_at(i + kThreads / kWords);

@@ -1,8 +1,8 @@
 #include <cstdlib>
 #include <numeric>
 
-#include "backends/cuda/kernels/warp_operands.h"
 #include "backends/cuda/kernels/shortlist.h"
+#include "backends/cuda/kernels/warp_operands.h"
 
 namespace cutaway::cuda {
 namespace {
@@ -48,8 +48,7 @@ int64_t estimate_cycles(const WarpTiling& tiling, const Product& product, const 
   const int64_t throughput = warps * (own_steps * std::max(lines, tiling.slabs * tiling.chunks * 24) + finish);
   const int64_t latency = divide_up(own_steps, tiling.ahead) * 500 + own_steps * tiling.slabs * tiling.chunks * 100 +
                           tiling.slabs * tiling.chunks * 150 / tiling.split + (tiling.split > 1 ? 150 : 0);
-  return 2000 + std::max(throughput, latency * divide_up(warps, 16)) +
-                             std::min(throughput, latency) / 2;
+  return 2000 + std::max(throughput, latency * divide_up(warps, 16)) + std::min(throughput, latency) / 2;
 }
 
 std::vector<WarpTiling> tilings(const Product& product, const Target& target) {
@@ -98,7 +97,8 @@ std::vector<Blueprint> warp_products(const Group& group, const Target& target) {
   for (const WarpTiling& tiling : tilings(*product, target)) {
     std::string name = formatted("mma {}x{}", 16 * tiling.slabs, 32 * tiling.chunks);
     if (tiling.split > 1) name += formatted(" split {}", tiling.split);
-    found.push_back({name, [product = *product, tiling] { return source_of(product, tiling); }, {warp_weights(*product)}});
+    found.push_back(
+        {name, [product = *product, tiling] { return source_of(product, tiling); }, {warp_weights(*product)}});
   }
   return found;
 }

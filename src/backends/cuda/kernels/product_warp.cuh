@@ -9,12 +9,13 @@ using TileRun = Run<kTileRows, kTileColumns>;
 extern "C" __global__ void __launch_bounds__(kThreads) mma_product(const Buffers buffers, const uint4* weights) {
   let_next_kernel_start();
   prefetch_constants(buffers);
+  const unsigned block = in_turn(buffers, blockIdx.x, gridDim.x);
   constexpr int kColumnTiles = divide_up(kColumns, kTileColumns);
   const int lane = threadIdx.x % 32;
   const int share = threadIdx.x / 32 % kSplit;
   const unsigned tile = threadIdx.x / 32 / kSplit;
-  const int first_row = blockIdx.x / kColumnTiles * kTileRows + tile / kWarpsAcross * 16 * kSlabs + lane / 4;
-  const int first_column = blockIdx.x % kColumnTiles * kTileColumns + tile % kWarpsAcross * 32 * kChunks;
+  const int first_row = block / kColumnTiles * kTileRows + tile / kWarpsAcross * 16 * kSlabs + lane / 4;
+  const int first_column = block % kColumnTiles * kTileColumns + tile % kWarpsAcross * 32 * kChunks;
   const auto row_of = [&](unsigned run) { return first_row + int(run % (2 * kSlabs)) * 8; };
   const auto column_of = [&](unsigned run) { return first_column + int(run / (2 * kSlabs)) * 32 + lane % 4 * 8; };
 

@@ -32,7 +32,8 @@ class BlueprintStep final : public Step {
     }
     TensorMap map;
     if (mapped_) {
-      map = gpu_.tensor_map(mapped_->layout, static_cast<std::byte*>(launch.inputs[mapped_->input]) + mapped_->byte_offset);
+      map = gpu_.tensor_map(mapped_->layout,
+                            static_cast<std::byte*>(launch.inputs[mapped_->input]) + mapped_->byte_offset);
       parameters[count++] = &map;
     }
     function_->launch(launch, std::span(parameters).first(count));
@@ -85,7 +86,9 @@ std::vector<Blueprint> joint_blueprints(const Group& first, const Group& second,
   return first.anchor ? products_then_depthwise(first, second, target) : norms_then_products(first, second, target);
 }
 
-std::vector<Tactic> handwritten_tactics(const Group& group, Gpu& gpu) { return as_tactics(blueprints(group, gpu.target()), gpu); }
+std::vector<Tactic> handwritten_tactics(const Group& group, Gpu& gpu) {
+  return as_tactics(blueprints(group, gpu.target()), gpu);
+}
 
 std::vector<Tactic> handwritten_joint_tactics(const Group& first, const Group& second, Gpu& gpu) {
   return as_tactics(joint_blueprints(first, second, gpu.target()), gpu);
