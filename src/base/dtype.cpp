@@ -1,5 +1,7 @@
 #include "base/dtype.h"
 
+#include <immintrin.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -125,9 +127,20 @@ void store_scalar(DType dtype, void* address, Scalar value, bool saturate) {
   std::memcpy(address, &bits, byte_size(dtype));
 }
 
+// Converts whole vectors, and returns how many elements that was.
+__attribute__((target("f16c"))) static size_t narrow_with_f16c(const float* from, uint16_t* result, size_t count) {
+  size_t done = 0;
+  for (; done + 8 <= count; done += 8) {
+    const __m128i halves = _mm256_cvtps_ph(_mm256_loadu_ps(from + done), _MM_FROUND_TO_NEAREST_INT);
+    std::memcpy(result + done, &halves, sizeof(halves));
+  }
+  return done;
+}
+
 void narrow_floats(const float* from, DType to, uint16_t* result, size_t count) {
   if (to == DType::f16) {
-    std::transform(from, from + count, result, [](float value) { return f16_from_f32(value); });
+    const size_t done = __builtin_cpu_supports("f16c") ? narrow_with_f16c(from, result, count) : 0;
+    std::transform(from + done, from + count, result + done, [](float value) { return f16_from_f32(value); });
   } else {
     std::transform(from, from + count, result, [](float value) { return bf16_from_f32(value); });
   }

@@ -38,7 +38,8 @@ void optimise(Graph& graph, Precision precision) {
   run_pass(graph, "recognise", {recognise_activations(), recognise_norms(), recognise_attention()});
   run_pass(graph, "layout", {sink_transposes()});
   // A norm over channels has its usual form only now.
-  run_pass(graph, "fold", {recognise_norms(), simplify_attention(), fold_scales(), fold_pads(), fold_flatten()});
+  run_pass(graph, "fold",
+           {recognise_norms(), simplify_attention(), fold_scales(), fold_pads(), fold_flatten(), pool_first()});
   run_pass(graph, "merge", {settle_transposes(), multiply_patches(), merge_products()});
   run_pass(graph, "hoist", {hoist_slices()});
   run_pass(graph, "norms", {fold_norms_forward(), fold_scales()});

@@ -29,6 +29,7 @@ Rules fold_scales();
 Rules fold_norms_forward();
 Rules fold_pads();
 Rules fold_flatten();
+Rules pool_first();
 Rules multiply_patches();
 Rules merge_products();
 Rules hoist_slices();

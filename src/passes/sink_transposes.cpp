@@ -136,6 +136,14 @@ Outcome sink_through_gather(Rewriter& rewriter, Value root) {
   return rewriter.replace(root, transpose(gather(root.operand(0).operand(0), indices, axis), widened));
 }
 
+// Drops a transpose that moves no element. It may have come from far upstream, so its origins are not passed on.
+Outcome dissolve(Rewriter& rewriter, Value root) {
+  const Value moved = root.operand(0);
+  rewriter.begin("sink_transpose", moved.node());
+  root.graph().set_current_origins(root.node().origins());
+  return rewriter.replace(root, reshape(moved.operand(0), root.shape()));
+}
+
 // The reshape's axes are put in the order in which they lie in memory, and a transpose after it restores theirs.
 // Only where it joins axes that lie apart, as a channel shuffle does, does a transpose remain before it.
 Outcome sink_through_reshape(Rewriter& rewriter, Value root) {
@@ -143,10 +151,7 @@ Outcome sink_through_reshape(Rewriter& rewriter, Value root) {
   if (!permutation) return Outcome::no_match;
   const Value x = root.operand(0).operand(0);
   const std::optional<Factors> factors = factors_of(root.operand(0).shape(), root.shape());
-  if (!factors) {
-    if (!moves_only_unit_axes(x.shape(), *permutation)) return Outcome::no_match;
-    return rewriter.replace(root, reshape(x, root.shape()));
-  }
+  if (!factors) return moves_only_unit_axes(x.shape(), *permutation) ? dissolve(rewriter, root) : Outcome::no_match;
   const Ints in_memory = flattened(permuted(factors->of_source, inverse_permutation(*permutation)));
   const Ints places = inverse_permutation(in_memory);
 
@@ -161,6 +166,7 @@ Outcome sink_through_reshape(Rewriter& rewriter, Value root) {
   const Ints shuffle = permuted(places, flattened(permuted(factors->of_result, order)));
   const bool shuffles = !std::ranges::is_sorted(shuffle);
   if (shuffles && std::ranges::is_sorted(order)) return Outcome::no_match;
+  if (std::ranges::is_sorted(order)) return dissolve(rewriter, root);
   const Value shuffled = shuffles ? transpose(reshape(x, permuted(factors->sizes, in_memory)), shuffle) : x;
   return rewriter.replace(root,
                           transpose(reshape(shuffled, permuted(root.shape(), order)), inverse_permutation(order)));

@@ -58,6 +58,12 @@ TEST_F(Fold, ZeroPaddingGoesIntoAConvolutionButNotIntoAMaxPool) {
   EXPECT_TRUE(result(2).operand(0).operand(0).as<Input>());
 }
 
+TEST_F(Fold, AnAveragePoolGoesBeforeAPointwiseConvolution) {
+  const Value x = before.emit(Conv{Window::unit(2)}, {input({kBatch, 5, 4, 3}), weights({2, 1, 1, 3})});
+  const Window halving{{2, 2}, {1, 1}, {0, 0}, {1, 0}};
+  EXPECT_THAT(optimised({before.emit(Pool{Reduction::sum, {2, 2}, halving}, {x}) * 0.25}), ElementsAre("pool", "conv"));
+}
+
 TEST_F(Fold, ProductsOfOneInputBecomeOne) {
   const Value x = input({kBatch, 5, 4});
   node("q");
