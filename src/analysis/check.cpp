@@ -1,0 +1,84 @@
+#include "analysis/check.h"
+
+#include <algorithm>
+
+#include "base/codes.h"
+#include "tensorrt/rules/parser.h"
+
+namespace cutaway {
+namespace {
+
+using tensorrt::Network;
+using tensorrt::Version;
+
+void append(Diagnostics& all, Diagnostics more) { std::ranges::move(more, std::back_inserter(all)); }
+
+Imported import_for_check(const Model& model, const NamedShapes& shapes) {
+  return import_model(model, {.purpose = Purpose::check, .shapes = shapes, .keep_types = true});
+}
+
+// As trtexec does, takes a batch of 1 for each input that is dynamic in nothing else.
+NamedShapes with_assumed_batch(const Network& network, NamedShapes shapes, Diagnostics& diagnostics) {
+  for (const OnnxValue& input : network.model().graph.inputs) {
+    const Type* type = network.is_input(input.name) ? network.type(input.name) : nullptr;
+    if (!type || is_static(type->shape) || !is_static({type->shape.begin() + 1, type->shape.end()})) continue;
+    Shape shape = type->shape;
+    shape[0] = 1;
+    shapes.emplace_back(input.name, to_ints(shape));
+    diagnostics.push_back(
+        {.severity = Severity::note,
+         .code = codes::assumed_size,
+         .message = formatted("DLA needs static shapes, so `{}` is taken to be {}", input.name, shape),
+         .help = {formatted("choose another batch with `--shapes {}:{}`", input.name, joined(shape, "x"))}});
+  }
+  return shapes;
+}
+
+std::optional<tensorrt::Dla> dla_of(const CheckOptions& options, Diagnostics& diagnostics) {
+  // Without a target, the release in the newest JetPack that both supports the chip and has been studied.
+  const Version usual = *options.dla == tensorrt::Chip::orin ? Version{10, 3} : Version{8, 5};
+  const Version version = options.target ? options.target->release : usual;
+  if (version <= Version{10, 7} || version >= Version{11, 4}) return tensorrt::Dla{*options.dla, version};
+  diagnostics.push_back({.code = codes::dla_unavailable,
+                         .message = formatted("{} cannot use DLA", options.target->name),
+                         .help = {"use TensorRT 10.7 or earlier, or JetPack 7.2.2 on an AGX Orin"}});
+  return {};
+}
+
+void add_dla_verdict(const Model& model, const Network& symbolic, const CheckOptions& options, Checked& checked) {
+  const std::optional<tensorrt::Dla> dla = dla_of(options, checked.diagnostics);
+  if (!dla) return;
+  const Imported imported = import_for_check(model, with_assumed_batch(symbolic, options.shapes, checked.diagnostics));
+  if (has_errors(imported.diagnostics)) {
+    checked.diagnostics.push_back({.code = codes::dla_unavailable,
+                                   .message = "DLA needs static shapes, and the model does not work with a batch of 1",
+                                   .help = {"give the sizes with --shapes"}});
+    return;
+  }
+  const Network network(model, imported);
+  checked.dla = tensorrt::dla_verdict(network, *dla);
+  for (const auto& [node, device, breach] : checked.dla->placements) {
+    if (device != tensorrt::Device::gpu) continue;
+    Diagnostic& warning = checked.diagnostics.emplace_back(tensorrt::Site{network, *node}.diagnostic(
+        Severity::warning, codes::dla_fallback,
+        formatted("{} falls back to the GPU: {}", node->op_type, breach.reason)));
+    warning.help.push_back(breach.remedy.empty() ? "let it run there, with trtexec's --allowGPUFallback"
+                                                 : breach.remedy);
+  }
+}
+
+}  // namespace
+
+Checked check_model(const Model& model, const CheckOptions& options) {
+  const Imported imported = import_for_check(model, options.shapes);
+  const Network network(model, imported);
+  Checked checked{imported.diagnostics};
+  if (imported.graph) append(checked.diagnostics, rigid_axes(model, *imported.graph));
+  append(checked.diagnostics, fp16_hazards(network));
+  append(checked.diagnostics, stale_annotations(network));
+  if (options.target) append(checked.diagnostics, tensorrt::parser_verdict(network, *options.target));
+  if (options.dla && !has_errors(imported.diagnostics)) add_dla_verdict(model, network, options, checked);
+  return checked;
+}
+
+}  // namespace cutaway
