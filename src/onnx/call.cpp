@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "onnx/explain.h"
 #include "onnx/schema.h"
 #include "onnx/scope.h"
 
@@ -13,23 +14,25 @@ using Kind = OnnxAttribute::Kind;
 
 constexpr int64_t kMostDecisiveElements = 1024;
 
-bool is_settled(Value value) { return value && (value.as<Constant>() || value.as<Sizes>()); }
-
-// The model's inputs whose elements reach `entry`. The others matter by their shapes at most.
-std::vector<const Entry*> inputs_behind(const Entry& entry) {
+// The model's inputs whose elements reach `entry`. A path through a list of sizes counts only if `through_sizes`.
+std::vector<const Entry*> inputs_behind(const Entry& entry, bool through_sizes) {
   std::vector<const Entry*> inputs;
   std::set<const Entry*> seen{&entry};
   for (std::vector<const Entry*> pending{&entry}; !pending.empty();) {
     const Entry* next = pending.back();
     pending.pop_back();
-    if (is_settled(next->datum.value)) continue;
-    if (next->source == Entry::Source::input) inputs.push_back(next);
+    const Value value = next->datum.value;
+    if (value && (value.as<Constant>() || (value.as<Sizes>() && !through_sizes))) continue;
+    if (next->source == Entry::Source::input && value) inputs.push_back(next);
     for (const Entry* earlier : next->upstream) {
       if (seen.insert(earlier).second) pending.push_back(earlier);
     }
   }
   return inputs;
 }
+
+bool is_large(const Entry* input) { return provably_less(kMostDecisiveElements, input->datum.value.type().count()); }
+bool holds_data(const Entry* input) { return is_large(input) || is_float(input->datum.value.dtype()); }
 
 }  // namespace
 
@@ -41,6 +44,7 @@ Call::Call(Scope& scope, const OnnxNode& node, const Schema* schema, int64_t ops
   }
 }
 
+const std::string& Call::op_type() const { return node_.op_type; }
 Target& Call::target() const { return scope_.target(); }
 
 const Datum& Call::datum(int position) const {
@@ -66,6 +70,12 @@ Values Call::operands() const {
   Values values;
   for (int position = 0; position < count(); ++position) values.push_back((*this)[position]);
   return values;
+}
+
+const Values& Call::sequence(int position) const {
+  if (datum(position).kind == Datum::Kind::sequence) return datum(position).items;
+  throw Error(codes::type_mismatch, "{} needs a sequence as its input {}", node_.op_type, position)
+      .help("make one with SequenceConstruct or SplitToSequence");
 }
 
 int64_t Call::length(int position) const {
@@ -101,10 +111,13 @@ int64_t Call::integer(int position) const {
 
 void Call::defer(const Entry& needed, bool needs_elements) const {
   Session& session = scope_.session();
-  const std::vector<const Entry*> inputs = needs_elements ? inputs_behind(needed) : std::vector<const Entry*>();
-  const bool is_data = std::ranges::any_of(inputs, [](const Entry* input) {
-    return input->datum.value && provably_less(kMostDecisiveElements, input->datum.value.type().count());
-  });
+  std::vector<const Entry*> inputs = needs_elements ? inputs_behind(needed, false) : std::vector<const Entry*>();
+  const bool is_data = std::ranges::any_of(inputs, is_large);
+  if (inputs.empty() && session.has_all_shapes) {
+    // What is open now is a size that the host reads, which may be one that an input gives.
+    inputs = inputs_behind(needed, true);
+    std::erase_if(inputs, holds_data);
+  }
   const std::string what = formatted("the {} of `{}`", needs_elements ? "elements" : "shape", needed.name);
   if (is_data || (inputs.empty() && session.has_all_shapes)) {
     throw Error(codes::unsupported_operator, "{} needs {} before the model runs", node_.op_type, what)
@@ -187,6 +200,14 @@ Tensor Call::tensor(std::string_view name) const {
   return scope_.session().source.tensor(*attribute(name, Kind::tensor, true)->tensor);
 }
 
+const OnnxGraph& Call::subgraph(std::string_view name, size_t inputs, size_t outputs) const {
+  const OnnxGraph& graph = *attribute(name, Kind::graph, true)->graph;
+  if (graph.inputs.size() == inputs && graph.outputs.size() == outputs) return graph;
+  throw Error(codes::invalid_model, "the graph `{}` has {} inputs and {} outputs, but this node needs {} and {}", name,
+              graph.inputs.size(), graph.outputs.size(), inputs, outputs)
+      .help("make the inputs and outputs of the graph match those of the node");
+}
+
 int Call::axis(int64_t axis, std::optional<int> rank) const {
   const int limit = rank ? *rank : (*this)[0].rank();
   if (axis >= -limit && axis < limit) return static_cast<int>(axis < 0 ? axis + limit : axis);
@@ -208,8 +229,15 @@ Ints Call::axes(Ints axes, std::optional<int> rank) const {
 
 Label Call::label(int position, std::string message) const {
   // In a function the names are not the model's, but the value can be followed back to the caller's operand.
+  if (position >= count()) return {};
   return {position, get(position) ? get(position).name() : node_.inputs.at(position), to_string(datum(position)),
           std::move(message)};
+}
+
+void Call::warn(Error warning) const {
+  warning.primary().severity = Severity::warning;
+  warning.primary().node = source_node(node_);
+  scope_.session().report(warning.primary());
 }
 
 Error Call::unsupported(std::string_view what) const {

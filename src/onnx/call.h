@@ -12,6 +12,7 @@
 
 namespace cutaway {
 struct OnnxAttribute;
+struct OnnxGraph;
 struct OnnxNode;
 struct Schema;
 }  // namespace cutaway
@@ -27,6 +28,7 @@ class Call {
   Call(Scope& scope, const OnnxNode& node, const Schema* schema, int64_t opset, std::vector<const Entry*> operands);
 
   const OnnxNode& node() const { return node_; }
+  const std::string& op_type() const;
   int64_t opset() const { return opset_; }
   Scope& scope() const { return scope_; }
   Target& target() const;
@@ -39,6 +41,7 @@ class Call {
   Value get(int position) const { return datum(position).value; }
   Value ranked(int position, int least, int most) const;
   Values operands() const;
+  const Values& sequence(int position) const;
   const Datum& datum(int position) const;
   const Entry* entry(int position) const { return entries_.at(position); }
 
@@ -67,6 +70,7 @@ class Call {
   std::vector<double> reals(std::string_view name) const;
   std::vector<std::string> texts(std::string_view name) const;
   Tensor tensor(std::string_view name) const;
+  const OnnxGraph& subgraph(std::string_view name, size_t inputs, size_t outputs) const;
 
   // What was an attribute until some opset, and is an operand since.
   std::optional<Ints> ints(std::string_view name, int position) const;
@@ -76,6 +80,7 @@ class Call {
   Ints axes(Ints axes, std::optional<int> rank = {}) const;  // None may repeat.
 
   Label label(int position, std::string message = "") const;
+  void warn(Error warning) const;
   Error unsupported(std::string_view what) const;
 
   Data expand() const;  // The standard's own function body.

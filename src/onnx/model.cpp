@@ -121,17 +121,26 @@ ModelFacts Model::facts() const {
   return facts;
 }
 
-NamedTensor parse_tensor_file(const Bytes& bytes, const std::string& path) {
-  const std::optional<StoredTensor> stored = parse_tensor(bytes.view());
+std::vector<NamedTensor> parse_tensors_file(const Bytes& bytes, const std::string& path) {
+  const std::optional<std::vector<StoredTensor>> stored = parse_tensors(bytes.view());
   if (!stored) {
     throw Error(codes::wrong_file_kind, "`{}` does not hold an ONNX tensor", path)
         .help("give a .npy file, or a .pb file with one TensorProto");
   }
+  std::vector<NamedTensor> tensors;
   try {
-    return {stored->name, ModelSource().tensor(*stored).aligned()};
+    for (const StoredTensor& each : *stored) tensors.push_back({each.name, ModelSource().tensor(each).aligned()});
   } catch (Error& error) {
     throw std::move(error).note("it is in `{}`", path);
   }
+  return tensors;
+}
+
+NamedTensor parse_tensor_file(const Bytes& bytes, const std::string& path) {
+  const std::vector<NamedTensor> tensors = parse_tensors_file(bytes, path);
+  if (tensors.size() == 1) return tensors[0];
+  throw Error(codes::wrong_file_kind, "`{}` holds {} tensors, where one is needed", path, tensors.size())
+      .help("give a .npy file, or a .pb file with one TensorProto");
 }
 
 }  // namespace cutaway

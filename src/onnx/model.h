@@ -64,7 +64,10 @@ struct NamedTensor {
   Tensor tensor;
 };
 
-// Reads a `.pb` file that holds one TensorProto. `path` is for messages.
+// Reads a `.pb` file that holds one TensorProto, or an optional with one. `path` is for messages.
 NamedTensor parse_tensor_file(const Bytes& bytes, const std::string& path);
+
+// The same, but the file may also hold a sequence.
+std::vector<NamedTensor> parse_tensors_file(const Bytes& bytes, const std::string& path);
 
 }  // namespace cutaway

@@ -1,6 +1,8 @@
 #include "onnx/proto.h"
 
 #include <onnx/onnx_pb.h>
+// Only the header above defines the macros that this one needs.
+#include <onnx/onnx-data.pb.h>
 
 #include <charconv>
 #include <climits>
@@ -231,6 +233,21 @@ std::optional<StoredTensor> parse_tensor(std::string_view message) {
   onnx::TensorProto proto;
   if (message.size() > INT_MAX || !proto.ParseFromString(message) || !proto.has_data_type()) return {};
   return Converter().tensor(proto);
+}
+
+std::optional<std::vector<StoredTensor>> parse_tensors(std::string_view message) {
+  // Nothing marks the kind of a message. But where the other two hold their items, a tensor has fields that it never
+  // uses.
+  std::vector<StoredTensor> tensors;
+  onnx::SequenceProto list;
+  if (message.size() <= INT_MAX && list.ParseFromString(message)) {
+    const bool is_wrapped = list.elem_type() == onnx::OptionalProto::SEQUENCE && list.sequence_values_size() == 1;
+    for (const auto& item : (is_wrapped ? list.sequence_values(0) : list).tensor_values())
+      tensors.push_back(Converter().tensor(item));
+  }
+  if (!tensors.empty()) return tensors;
+  const std::optional<StoredTensor> single = parse_tensor(message);
+  return single ? std::optional(std::vector{*single}) : std::nullopt;
 }
 
 OnnxAttribute to_syntax(const onnx::AttributeProto& attribute) { return Converter().attribute(attribute); }

@@ -22,6 +22,7 @@ bool parse_model(std::string_view skeleton, ModelSource& source);
 void set_skeleton(ModelSource& source, std::shared_ptr<const onnx::ModelProto> skeleton);
 
 std::optional<StoredTensor> parse_tensor(std::string_view message);
+std::optional<std::vector<StoredTensor>> parse_tensors(std::string_view message);  // Also a sequence or an optional.
 
 StoredTensor to_syntax(const onnx::TensorProto& tensor, const ModelSource& source);
 OnnxAttribute to_syntax(const onnx::AttributeProto& attribute);

@@ -120,7 +120,7 @@ Data Scope::run(const OnnxGraph& graph) {
   for (const OnnxValue& output : graph.outputs) {
     const Entry* entry = find(output.name);
     if (!entry && !frame_.is_standard) session_.report(undefined_error(output.name, graph, *this).primary());
-    outputs.push_back(entry ? target_.local(entry->datum) : Datum());
+    outputs.push_back(entry ? target_.local(entry->datum) : frame_.is_standard ? Datum::Kind::none : Datum());
   }
   return outputs;
 }
@@ -167,6 +167,7 @@ Data Scope::results_of(const OnnxGraph& graph, const OnnxNode& node, const std::
   }
   Data results = frame_.function ? dispatch(with_callers_attributes(node), operands) : dispatch(node, operands);
   for (Datum& result : results) {
+    if (result.kind == Datum::Kind::unknown) session_.is_complete = false;
     if (result.value) result.value = target_.known.folded(result.value);
   }
   return results;
@@ -207,7 +208,9 @@ Data Scope::call(const OnnxFunction& function, const OnnxNode& caller, const std
     if (argument) inner.define(body.inputs[i].name, target_.local(argument->datum), {argument});
     if (!argument) inner.define(body.inputs[i].name, Datum::Kind::none);
   }
-  return inner.run(body);
+  Data results = inner.run(body);
+  results.resize(caller.outputs.size());
+  return results;
 }
 
 OnnxNode Scope::with_callers_attributes(const OnnxNode& node) const {

@@ -53,4 +53,10 @@ Value wrapped_index(Value index, const Size& length) {
   return select(less(wide, 0), wide + number(wide, length), wide);
 }
 
+Value cubic_weight(Value distance, double a) {
+  const Value near = (distance * (a + 2) - (a + 3)) * distance * distance + 1;
+  const Value far = (((distance - 5) * distance + 8) * distance - 4) * a;
+  return select(less(distance, 1), near, select(less(distance, 2), far, 0));
+}
+
 }  // namespace cutaway::importer

@@ -29,4 +29,6 @@ Value positions_along(Value x, int axis);       // 0, 1, ... as i64, shaped to b
 Value padded(Value x, int axis, const Size& before, const Size& after, const Term& fill = 0);
 Value wrapped_index(Value index, const Size& length);  // As i64, and with a negative one counted from the end.
 
+Value cubic_weight(Value distance, double a);  // Keys' cubic convolution kernel.
+
 }  // namespace cutaway::importer

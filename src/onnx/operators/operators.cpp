@@ -14,17 +14,12 @@ Data Operator::import(Call& call) const {
 std::vector<const Operator*> all_operators() {
   std::vector<const Operator*> all;
   for (const Family family : {
-           activation_operators(),
-           arithmetic_operators(),
-           generator_operators(),
-           indexing_operators(),
-           normalisation_operators(),
-           product_operators(),
-           reduction_operators(),
-           resize_operators(),
-           shape_operators(),
-           slicing_operators(),
-           window_operators(),
+           activation_operators(),   arithmetic_operators(), attention_operators(),     branch_operators(),
+           detection_operators(),    fused_operators(),      generator_operators(),     host_operators(),
+           indexing_operators(),     loop_operators(),       normalisation_operators(), product_operators(),
+           quantisation_operators(), recurrent_operators(),  reduction_operators(),     resize_operators(),
+           sampling_operators(),     sequence_operators(),   shape_operators(),         signal_operators(),
+           slicing_operators(),      window_operators(),
        }) {
     for (const Operator& each : family) all.push_back(&each);
   }

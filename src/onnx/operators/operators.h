@@ -35,13 +35,24 @@ std::vector<const Operator*> all_operators();
 // One for each file of this folder.
 Family activation_operators();
 Family arithmetic_operators();
+Family attention_operators();
+Family branch_operators();
+Family detection_operators();
+Family fused_operators();
 Family generator_operators();
+Family host_operators();
 Family indexing_operators();
+Family loop_operators();
 Family normalisation_operators();
 Family product_operators();
+Family quantisation_operators();
+Family recurrent_operators();
 Family reduction_operators();
 Family resize_operators();
+Family sampling_operators();
+Family sequence_operators();
 Family shape_operators();
+Family signal_operators();
 Family slicing_operators();
 Family window_operators();
 

@@ -122,13 +122,6 @@ Value nearest(Call& n, Value x, const Stretch& stretch, Value at) {
   return picked(x, stretch, map(mode == "floor" ? Fn::floor : Fn::ceil, at));
 }
 
-// Keys' cubic convolution kernel.
-Value cubic_weight(Value distance, double a) {
-  const Value near = (distance * (a + 2) - (a + 3)) * distance * distance + 1;
-  const Value far = (((distance - 5) * distance + 8) * distance - 4) * a;
-  return select(less(distance, 1), near, select(less(distance, 2), far, 0));
-}
-
 Value interpolated(Call& n, Value x, const Stretch& stretch, Value at, bool cubic) {
   const int radius = cubic ? 2 : 1;
   // Antialiasing widens the kernel as the axis shrinks.

@@ -74,13 +74,24 @@ Value flatten(Call& n) {
   return flattened(n[0], axis == n[0].rank() ? n[0].rank() : n.axis(axis));
 }
 
+// Whether an axis has the size 1 decides a rank. If only the data can tell, the axis stays.
+void settle_or_keep(Call& n, int axis) {
+  try {
+    n.defer(*n.entry(0), /*needs_elements=*/false);
+  } catch (const Error&) {
+    n.warn(
+        Error(codes::assumed_size, "the size of axis {} depends on data, so the axis is kept even where it is 1", axis)
+            .help("give Squeeze the `axes` to remove"));
+  }
+}
+
 Value squeeze_axes(Call& n) {
   const Value x = n[0];
   Ints axes = n.axes(n.ints("axes", 1).value_or(Ints()));
   if (axes.empty()) {
     for (int axis = 0; axis < x.rank(); ++axis) {
       if (x.dim(axis) == 1) axes.push_back(axis);
-      if (x.dim(axis) != 1 && !provably_differ(x.dim(axis), 1)) n.defer(*n.entry(0), /*needs_elements=*/false);
+      if (x.dim(axis) != 1 && !provably_differ(x.dim(axis), 1)) settle_or_keep(n, axis);
     }
   }
   for (const int64_t axis : axes) {

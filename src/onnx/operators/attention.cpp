@@ -1,0 +1,129 @@
+// Attention, in the standard's form and in those that ONNX Runtime's optimiser writes.
+#include <cmath>
+#include <utility>
+
+#include "onnx/operators/formulas.h"
+#include "onnx/operators/operators.h"
+
+namespace cutaway::importer {
+namespace {
+
+// To [batch, length, heads, depth], from [batch, length, heads * depth] or from [batch, heads, length, depth].
+Value by_heads(Value x, const Size& heads) {
+  Operands(Values{x}).require_rank(0, 3, 4);
+  if (x.rank() == 4) return transpose(x, {0, 2, 1, 3});
+  return reshape(x, {x.dim(0), x.dim(1), heads, floor_divide(x.dim(2), heads)});
+}
+
+Value heads_first(Value x) { return transpose(x, {0, 2, 1, 3}); }
+Value merged_heads(Value x) { return reshape(x, {x.dim(0), x.dim(1), x.dim(2) * x.dim(3)}); }
+
+// Keys or values, after those of earlier steps.
+Value after(Value past, Value now) { return past ? heads_first(concat({past, heads_first(now)}, 2)) : now; }
+
+Value added(Value mask, Value more) { return mask ? mask + cast(more, mask.dtype()) : more; }
+
+Value penalty_unless(Value allowed, double penalty) {
+  return select(allowed, scalar(allowed.graph(), DType::f32, 0), penalty);
+}
+
+// With `earlier` set, the attention is causal, and that many keys precede the first query.
+Value attend(Call& n, Value q, Value k, Value v, Value mask, const std::optional<Size>& earlier) {
+  if (!q.dim(3).is_constant()) n.defer(*n.entry(0), /*needs_elements=*/false);
+  const double given = n.real("scale", 0);
+  Attention attention{given != 0 ? given : 1 / std::sqrt(static_cast<double>(q.dim(3).value())), earlier == Size(0)};
+  if (earlier && !attention.causal) {
+    const Value query = unsqueeze(iota(n.graph(), q.dim(1)), 1);
+    mask =
+        added(mask, penalty_unless(less_equal(iota(n.graph(), k.dim(1)), query + number(query, *earlier)), -kInfinity));
+  }
+  return n.graph().emit(attention, mask ? Values{q, k, v, mask} : Values{q, k, v});
+}
+
+Data standard_attention(Call& n) {
+  if (n.real("softcap") != 0 || n.wants(3) || n.has(6) || n[2].dtype() != n[0].dtype()) return n.expand();
+  const bool is_merged = n[0].rank() == 3;
+  const Value q = by_heads(n[0], is_merged ? n.integer("q_num_heads") : 0);
+  const Value k = after(n.get(4), by_heads(n[1], is_merged ? n.integer("kv_num_heads") : 0));
+  const Value v = after(n.get(5), by_heads(n[2], is_merged ? n.integer("kv_num_heads") : 0));
+  Value mask = n.get(3);
+  if (mask)
+    mask = mask.dtype() == DType::boolean ? penalty_unless(mask, -kInfinity)
+           : is_float(mask.dtype())       ? mask
+                                          : cast(mask, DType::f32);
+  if (mask && mask.rank() > 0 && mask.dim(-1) != 1 && provably_less(mask.dim(-1), k.dim(1))) {
+    mask = padded(mask, mask.rank() - 1, 0, k.dim(1) - mask.dim(-1), -kInfinity);
+  }
+  const Size earlier = n.has(4) ? n[4].dim(2) : 0;
+  const Value y = attend(n, q, k, v, mask, n.flag("is_causal") ? std::optional(earlier) : std::nullopt);
+  return {is_merged ? merged_heads(y) : heads_first(y), heads_first(k), heads_first(v)};
+}
+
+// From the lengths of the sequences, or from ones and zeros for each key or each pair of query and key.
+Value padding_mask(Call& n, int position, Value k) {
+  if (!n.has(position)) return {};
+  const Value given = cast(n.ranked(position, 1, 3), DType::i64);
+  if (given.rank() == 1 && provably_differ(given.dim(0), k.dim(0))) throw n.unsupported("a mask of start positions");
+  const Value allowed = given.rank() == 1 ? less(iota(n.graph(), k.dim(1)), unsqueeze(given, 1)) : less(0, given);
+  const Value mask = penalty_unless(unsqueeze(allowed, 1), n.real("mask_filter_value", -10000));
+  return mask.rank() == 4 ? mask : unsqueeze(mask, 1);
+}
+
+std::optional<Size> keys_before(const Call& n, Value q, Value k) {
+  return n.flag("unidirectional") ? std::optional(k.dim(1) - q.dim(1)) : std::nullopt;
+}
+
+Values multi_head_attention(Call& n) {
+  if (n.has(8) || n.has(9) || n.wants(3)) throw n.unsupported("a shared cache, or the scores as an output");
+  const Size heads = n.integer("num_heads");
+  const auto unpacked = [&](int position, int part) {
+    return merged_heads(squeeze(slice(n[position], 3, part, 1), 3));
+  };
+  Values parts = n[0].rank() == 5   ? Values{unpacked(0, 0), unpacked(0, 1), unpacked(0, 2)}
+                 : n[1].rank() == 5 ? Values{n[0], unpacked(1, 0), unpacked(1, 1)}
+                                    : Values{n[0], n[1], n[2]};
+  Size start = 0;
+  for (Value& part : parts) {
+    if (n.has(3) && part.rank() == 3)
+      part = part + slice(n[3], 0, std::exchange(start, start + part.dim(2)), part.dim(2));
+    part = by_heads(part, heads);
+  }
+  const Value k = after(n.get(6), parts[1]);
+  const Value v = after(n.get(7), parts[2]);
+  Value mask = padding_mask(n, 4, k);
+  if (n.has(5)) mask = added(mask, n[5]);
+  return {merged_heads(attend(n, parts[0], k, v, mask, keys_before(n, parts[0], k))), heads_first(k), heads_first(v)};
+}
+
+// Self-attention with its own projections.
+Values projecting_attention(Call& n) {
+  if (n.flag("do_rotary") || n.flag("past_present_share_buffer"))
+    throw n.unsupported("rotary embedding or a shared cache");
+  const Value product = matmul(n.ranked(0, 3, 3), n.ranked(1, 2, 2));
+  const Value all = n.has(2) ? product + n[2] : product;
+  const Shape widths = n.ints("qkv_hidden_sizes").size() == 3 ? to_shape(n.ints("qkv_hidden_sizes"))
+                                                              : Shape(3, floor_divide(all.dim(2), 3));
+  const auto part = [&](const Size& start, int index) {
+    return by_heads(slice(all, 2, start, widths[index]), n.integer("num_heads"));
+  };
+  const auto past = [&](int index) { return n.has(4) ? squeeze(slice(n[4], 0, index, 1), 0) : Value(); };
+  const Value q = part(0, 0);
+  const Value k = after(past(0), part(widths[0], 1));
+  const Value v = after(past(1), part(widths[0] + widths[1], 2));
+  Value mask = padding_mask(n, 3, k);
+  if (n.has(5)) mask = added(mask, n[5]);
+  const Value y = merged_heads(attend(n, q, k, v, mask, keys_before(n, q, k)));
+  return {y, n.wants(1) ? concat({unsqueeze(heads_first(k), 0), unsqueeze(heads_first(v), 0)}, 0) : Value()};
+}
+
+constexpr Operator kOperators[] = {
+    {"Attention", standard_attention},
+    {"com.microsoft:Attention", projecting_attention},
+    {"com.microsoft:MultiHeadAttention", multi_head_attention},
+};
+
+}  // namespace
+
+Family attention_operators() { return kOperators; }
+
+}  // namespace cutaway::importer
