@@ -5,6 +5,8 @@
 namespace cutaway {
 namespace {
 
+constexpr size_t kMostEntries = 256;
+
 thread_local bool is_keeping = false;
 
 struct Keeping {
@@ -59,6 +61,7 @@ CompiledCode CodeStore::kept() const {
 
 void CodeStore::forget_the_rest() {
   const std::scoped_lock lock(mutex_);
+  if (entries_.size() < kMostEntries) return;
   std::erase_if(entries_, [](const auto& item) { return !item.second->is_kept; });
 }
 

@@ -19,7 +19,7 @@ class CodeStore final : public CodeCache {
 
   std::string get(const std::string& key, const std::function<std::string()>& compile) override;
 
-  // Kept code stays in memory, and goes into engine files. The rest is forgotten when its plan is done.
+  // Kept code stays in memory, and goes into engine files. The rest is forgotten between plans, once it is much.
   void keep(const CompiledCode& code);
   void keep_what_is_used_by(const std::function<void()>& action);  // On the calling thread.
   CompiledCode kept() const;

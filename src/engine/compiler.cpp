@@ -220,6 +220,7 @@ std::shared_ptr<const CompiledPlan> Compiler::compile(const Graph& graph, const 
   const auto plan = std::make_shared<CompiledPlan>();
   plan->graph = specialise(graph, bindings);
   simplify(plan->graph);
+  plan->graph.provenance().rewrites_left = -1;  // What the fuser rewrites is not optional.
   const Schedule schedule = fuse(plan->graph, *backend_);
   const std::vector<Group>& groups = schedule.groups;
   const double fused = clock.seconds();

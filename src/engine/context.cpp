@@ -3,13 +3,18 @@
 #include "base/codes.h"
 #include "engine/describe.h"
 #include "engine/state.h"
+#include "engine/watch/debug_state.h"
 #include "runtime/layer_times.h"
 
 namespace cutaway {
 
 struct Context::State {
   explicit State(std::shared_ptr<Engine::State> shared)
-      : engine(std::move(shared)), runner(engine->compiler), executor(runner.executor()) {}
+      : engine(std::move(shared)),
+        variant(engine->variant),
+        debug(engine->debug_tensors, engine->compiler),
+        runner(engine->compiler),
+        executor(runner.executor()) {}
 
   const Program& program() const { return variant->program; }
 
@@ -60,7 +65,10 @@ struct Context::State {
     require(has_inputs, "a run needs inputs: call set_inputs() first");
     require(targets.empty() || targets.size() == variant->outputs.size(), "there must be one buffer for each output");
     has_run = false;
-    if (stage) {
+    if (debug.is_active()) {
+      bound = nullptr;
+      outputs = debug.run(runner, variant, inputs);
+    } else if (stage) {
       if (!bound) bind();
       bound->run();
     } else {
@@ -91,6 +99,7 @@ struct Context::State {
 
   std::shared_ptr<Engine::State> engine;
   std::shared_ptr<const Variant> variant;
+  DebugState debug;
   Arrays inputs;
   Arrays outputs;
   Arrays targets;
@@ -181,11 +190,33 @@ Description Context::profile(int runs) {
   State& state = *state_;
   runs = std::max(runs, 1);
   enqueue();
+  if (state.stage && !state.bound) state.bind();
   const ProgramTimes times = state.stage ? ProgramTimes{{state.stage, {time_layers(*state.bound, runs)}}}
                                          : time_program(state.runner, state.program(), state.inputs, runs);
   enqueue();
   wait();
   return cutaway::describe(state.program(), state.runner.latest_plans, state.bindings, &times);
+}
+
+void Context::set_debug_listener(DebugListener listener) { state_->debug.listener = std::move(listener); }
+
+std::vector<std::string> Context::watch(const std::vector<std::string>& names) {
+  std::vector<std::string> selected = select_tensors(state_->variant.get(), names);
+  state_->debug.add(selected);
+  return selected;
+}
+
+void Context::set_tensor_debug_state(const std::string& name, bool is_on) {
+  for (const std::string& one : select_tensors(state_->variant.get(), {name})) state_->debug.set(one, is_on);
+}
+
+void Context::set_all_tensors_debug_state(bool is_on) { state_->debug.set_all(is_on); }
+void Context::set_unfused_tensors_debug_state(bool is_on) { state_->debug.set_unfused(is_on); }
+bool Context::debug_state(const std::string& name) const { return state_->debug.is_on(name); }
+
+Graph Context::unoptimised_graph() const {
+  State::require(state_->variant != nullptr, "this model has no graph until it has inputs: call set_inputs() first");
+  return state_->variant->import_again(/*all_tensors=*/false);
 }
 
 }  // namespace cutaway

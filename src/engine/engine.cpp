@@ -5,6 +5,7 @@
 #include "engine/devices.h"
 #include "engine/engine_file.h"
 #include "engine/state.h"
+#include "engine/watch/debug_state.h"
 
 namespace cutaway {
 namespace {
@@ -22,6 +23,7 @@ std::shared_ptr<Engine::State> open_engine(const BuildOptions& options) {
 void plan(Engine::State& state, double tuning_seconds,
           const std::function<std::shared_ptr<const Variant>()>& make_variant) {
   Compiler& compiler = state.compiler;
+  state.debug_tensors = select_tensors(state.variant.get(), state.options.debug_tensors);
   state.sizes = plan_sizes(state.inputs, state.options.shapes, compiler.journal());
   try {
     state.variant = make_variant();
@@ -37,7 +39,8 @@ void plan(Engine::State& state, double tuning_seconds,
 }
 
 void compile(Engine::State& state, Graph graph, double tuning_seconds) {
-  state.variant = std::make_shared<Variant>(std::move(graph), ImportOptions(), state.options, state.compiler);
+  state.variant =
+      std::make_shared<Variant>(std::move(graph), state.model, ImportOptions(), state.options, state.compiler);
   state.inputs = state.variant->inputs;
   state.outputs = state.variant->outputs;
   plan(state, tuning_seconds, [&] { return state.variant; });
@@ -128,6 +131,16 @@ std::string Engine::device_reason() const { return state_->compiler.device_reaso
 double Engine::build_seconds() const { return state_->seconds; }
 size_t Engine::peak_memory_bytes() const { return state_->compiler.device().peak_bytes(); }
 Diagnostics Engine::diagnostics() const { return state_->compiler.journal().diagnostics(); }
+
+const std::vector<std::string>& Engine::debug_tensors() const { return state_->debug_tensors; }
+
+std::string Engine::last_rewrite() const {
+  if (!state_->variant) return "";
+  std::string rewrite = state_->variant->program.graph().provenance().last_rewrite;
+  for (const auto& [stage, plan] : state_->plans)
+    rewrite = rewrite.empty() ? plan->graph.provenance().last_rewrite : rewrite;
+  return rewrite;
+}
 
 Description Engine::describe() const {
   if (!state_->variant) return {inputs(), outputs()};

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/tensor.h"
+#include "engine/debug_tensor.h"
 #include "engine/description.h"
 #include "engine/options.h"
 #include "runtime/array.h"
@@ -45,6 +46,9 @@ class Engine {
   std::string device_reason() const;       // Why `auto` took it. Empty if it was asked for.
   double build_seconds() const;            // Or those that loading took.
   size_t peak_memory_bytes() const;        // On the device, over all contexts so far.
+
+  const std::vector<std::string>& debug_tensors() const;  // Those that BuildOptions::debug_tensors selected.
+  std::string last_rewrite() const;                       // Empty unless BuildOptions::most_rewrites was reached.
 
   // Warnings and notes so far: from the import, the build, and the runs since.
   Diagnostics diagnostics() const;
@@ -103,6 +107,17 @@ class Context {
 
   Description describe() const;   // The plans of the latest run.
   Description profile(int runs);  // The same, with each layer's median time over `runs` runs.
+
+  // Debug tensors: the engine's marks, and what is watched here. Their states start on. Names may be globs; one that
+  // matches nothing is an error. What the listener throws comes out of the run.
+  void set_debug_listener(DebugListener listener);                        // An empty one removes it.
+  std::vector<std::string> watch(const std::vector<std::string>& names);  // Returns those that matched.
+  void set_tensor_debug_state(const std::string& name, bool is_on);
+  void set_all_tensors_debug_state(bool is_on);
+  void set_unfused_tensors_debug_state(bool is_on);  // Each tensor that survives fusion. It starts off.
+  bool debug_state(const std::string& name) const;
+
+  Graph unoptimised_graph() const;  // For the inputs that are set.
 
  private:
   friend class Engine;

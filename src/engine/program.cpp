@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "evaluate/binding.h"
+#include "evaluate/control_flow.h"
 #include "evaluate/cut.h"
 #include "evaluate/evaluate.h"
-#include "ops/dynamic.h"
 
 namespace cutaway {
 namespace {
@@ -14,12 +14,6 @@ constexpr size_t kMostPlans = 32;
 
 // Each stage that reads one of these gets a copy of the node.
 bool is_repeatable(const Node& node) { return node.op().role() == Role::source && !node.op().is<Input>(); }
-
-std::vector<std::shared_ptr<const Graph>> subgraphs_of(const Node& node) {
-  if (const auto* branch = node.op().as<If>()) return {branch->then_branch, branch->else_branch};
-  if (const auto* loop = node.op().as<Loop>()) return {loop->body};
-  return {};
-}
 
 // A subgraph's own symbols, as far as the sizes of the node's operands tell them.
 Bindings bindings_inside(const Node& node, const Graph& subgraph, Bindings bindings) {

@@ -21,6 +21,7 @@ struct Engine::State {
   std::optional<DeferredVariants> deferred;
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
+  std::vector<std::string> debug_tensors;
   PlannedSizes sizes;
   StagePlans plans;  // For those sizes.
   double seconds = 0;

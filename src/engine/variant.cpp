@@ -41,11 +41,29 @@ std::vector<TensorInfo> outputs_of(const Graph& graph) {
 
 }  // namespace
 
-Variant::Variant(Graph graph, ImportOptions imported_with, const BuildOptions& options, Compiler& compiler)
+Variant::Variant(Graph graph, std::optional<Model> model, ImportOptions imported_with, const BuildOptions& options,
+                 Compiler& compiler)
     : import_options(std::move(imported_with)),
       inputs(inputs_of(graph)),
       outputs(outputs_of(graph)),
+      model_(std::move(model)),
+      unoptimised_(model_ ? Graph() : specialise(graph, {})),
       program(optimised(std::move(graph), options, compiler.journal()), compiler.weights()) {}
+
+Graph Variant::import_again(bool all_tensors) const {
+  if (!model_) return specialise(unoptimised_, {});
+  ImportOptions options = import_options;
+  options.all_tensors_are_outputs = all_tensors;
+  return import_model(*model_, options).graph.value();
+}
+
+const SourceGraph& Variant::source() const {
+  std::call_once(source_flag_, [this] {
+    if (model_) unoptimised_ = import_again(/*all_tensors=*/true);
+    source_.emplace(unoptimised_);
+  });
+  return *source_;
+}
 
 Imported import_or_throw(const Model& model, const ImportOptions& options, Journal& journal) {
   const Stopwatch clock;
@@ -101,7 +119,8 @@ std::shared_ptr<const Variant> DeferredVariants::find_or_make(const std::vector<
     imported = import_or_throw(model_, import, compiler_.journal());
   }
   if (recent_.size() == kMostVariants) recent_.pop_back();
-  return recent_.emplace_front(std::make_shared<Variant>(std::move(*imported.graph), import, options_, compiler_));
+  return recent_.emplace_front(
+      std::make_shared<Variant>(std::move(*imported.graph), model_, import, options_, compiler_));
 }
 
 }  // namespace cutaway

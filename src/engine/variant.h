@@ -5,18 +5,33 @@
 #include <mutex>
 
 #include "engine/program.h"
+#include "engine/watch/source_graph.h"
 #include "onnx/import.h"
 
 namespace cutaway {
 
 // A model as one optimised graph. Most models have just one variant: see Deferral for the others.
-struct Variant {
-  Variant(Graph graph, ImportOptions imported_with, const BuildOptions& options, Compiler& compiler);
+class Variant {
+ public:
+  Variant(Graph graph, std::optional<Model> model, ImportOptions imported_with, const BuildOptions& options,
+          Compiler& compiler);
 
-  ImportOptions import_options;
-  std::vector<TensorInfo> inputs;
-  std::vector<TensorInfo> outputs;
-  Program program;
+  // For debugging: the graph as it was before any pass. With `all_tensors`, even those that nothing reads are kept.
+  Graph import_again(bool all_tensors) const;
+  const SourceGraph& source() const;
+
+  const ImportOptions import_options;
+  const std::vector<TensorInfo> inputs;
+  const std::vector<TensorInfo> outputs;
+
+ private:
+  std::optional<Model> model_;
+  mutable Graph unoptimised_;  // With a model, it stays empty until source() needs it.
+  mutable std::once_flag source_flag_;
+  mutable std::optional<SourceGraph> source_;
+
+ public:
+  const Program program;
 };
 
 // Throws the import's errors, and passes its warnings on. The result has a graph or a deferral.

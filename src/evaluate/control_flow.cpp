@@ -4,6 +4,12 @@
 
 namespace cutaway {
 
+std::vector<std::shared_ptr<const Graph>> subgraphs_of(const Node& node) {
+  if (const auto* branch = node.op().as<If>()) return {branch->then_branch, branch->else_branch};
+  if (const auto* loop = node.op().as<Loop>()) return {loop->body};
+  return {};
+}
+
 Tensor empty_stack(const Type& type, const Bindings& bindings) {
   Ints shape;
   for (const Size& size : substituted(type.shape, bindings)) shape.push_back(size.is_constant() ? size.value() : 0);

@@ -12,6 +12,9 @@
 //   Array stack(const std::vector<Array>&);    along a new first axis; never given none, or unequal shapes
 namespace cutaway {
 
+// An If's branches or a Loop's body. Other nodes have none.
+std::vector<std::shared_ptr<const Graph>> subgraphs_of(const Node& node);
+
 // What a loop that never ran stacks: nothing, in a shape whose unknown sizes are 0.
 Tensor empty_stack(const Type& type, const Bindings& bindings);
 

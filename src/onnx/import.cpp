@@ -150,6 +150,12 @@ void import_graph(Session& session) {
   }
   const importer::Data outputs = scope.run(model.graph);
   for (size_t i = 0; i < outputs.size(); ++i) add_output(model.graph.outputs[i], outputs[i], scope);
+  for (const OnnxNode& node : model.graph.nodes) {
+    for (const std::string& name : node.outputs) {
+      const Entry* entry = session.options.all_tensors_are_outputs ? scope.find(name) : nullptr;
+      if (entry && entry->datum.value) target.graph.add_output(name, entry->datum.value);
+    }
+  }
   if (outputs.empty()) {
     throw Error(codes::invalid_model, "the model has no outputs").help("mark the tensors that you want as outputs");
   }

@@ -24,6 +24,7 @@ struct ImportOptions {
   std::vector<std::pair<std::string, Ints>> shapes;
   // The elements of some inputs, by name. The graph still takes these inputs, but is right for these values only.
   std::vector<NamedTensor> values;
+  bool all_tensors_are_outputs = false;  // For debugging: so none is dropped, not even shape arithmetic.
   bool keep_types = false;  // Fills Imported::types and Imported::constants.
 };
 

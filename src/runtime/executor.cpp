@@ -74,8 +74,7 @@ std::shared_ptr<BoundPlan> Executor::bind(const std::shared_ptr<const Plan>& pla
     return recent_.front();
   }
   if (plan->arena_bytes > arena_bytes_) {
-    stream_->wait();
-    recent_.clear();
+    forget_plans();
     arena_.reset();
     arena_bytes_ = 0;  // It stays so if the allocation fails.
     arena_ = device_.allocate(plan->arena_bytes);
@@ -86,6 +85,11 @@ std::shared_ptr<BoundPlan> Executor::bind(const std::shared_ptr<const Plan>& pla
     recent_.pop_back();
   }
   return recent_.emplace_front(std::make_shared<BoundPlan>(plan, std::move(ends), inputs.size(), arena_, *stream_));
+}
+
+void Executor::forget_plans() {
+  stream_->wait();
+  recent_.clear();
 }
 
 int32_t Executor::take_fault() {

@@ -30,6 +30,8 @@ class Executor {
   // The arrays must be usable, and stay alive while it runs. Plans share one arena, so they take turns.
   std::shared_ptr<BoundPlan> bind(const std::shared_ptr<const Plan>& plan, const Arrays& inputs, const Arrays& outputs);
 
+  void forget_plans();  // Waits.
+
   // Waits. Returns the code of a layer that has met an index out of range since the last call, or 0.
   int32_t take_fault();
 

@@ -78,11 +78,13 @@ Graph branches() {
 
 struct Running : testing::TestWithParam<std::string> {
   Engine build(Graph graph) {
-    return Engine::build(std::move(graph), GetParam() == "fake" ? gpu.options() : BuildOptions{.device = GetParam(), .use_cache = false});
+    return Engine::build(std::move(graph),
+                         GetParam() == "fake" ? gpu.options() : BuildOptions{.device = GetParam(), .use_cache = false});
   }
   FakeGpu gpu;
 };
-INSTANTIATE_TEST_SUITE_P(Devices, Running, testing::Values("reference", "cpu", "fake"), [](const auto& info) { return info.param; });
+INSTANTIATE_TEST_SUITE_P(Devices, Running, testing::Values("reference", "cpu", "fake"),
+                         [](const auto& info) { return info.param; });
 
 TEST_P(Running, OneEngineTakesAnySizeAndEarlierOutputsStayAsTheyWere) {
   const Engine engine = build(sum_of_two());
@@ -155,7 +157,9 @@ TEST_P(Running, ALoopCarriesAndStacks) {
 
 TEST_P(Running, OnlyTheBranchThatIsTakenMustFitTheSizes) {
   const Engine engine = build(branches());
-  const auto run = [&](int condition, const Tensor& x) { return engine.run({Tensor::filled(DType::boolean, {}, condition), x})[0]; };
+  const auto run = [&](int condition, const Tensor& x) {
+    return engine.run({Tensor::filled(DType::boolean, {}, condition), x})[0];
+  };
   EXPECT_THAT(run(0, reals({1})).to_reals(), ElementsAre(-1));
   EXPECT_THAT(run(1, reals({1, 2, 3, 4})).to_reals(), ElementsAre(1, 3, 2, 4));
   EXPECT_EQ(fault_of([&] { run(1, reals({1})); }).code.name, "shape-mismatch");
@@ -173,7 +177,9 @@ TEST_P(Running, ASizeThatWasOnlyAssumedDoesNotFailTheBuild) {
 
 TEST_P(Running, SharedInputsAndGivenBuffersAreUsedWhereTheyLie) {
   Context context = build(sum_of_two()).create_context();
-  const auto on_device = [](Tensor& tensor) { return Array(tensor.dtype(), tensor.shape(), Memory(Memory(), tensor.data())); };
+  const auto on_device = [](Tensor& tensor) {
+    return Array(tensor.dtype(), tensor.shape(), Memory(Memory(), tensor.data()));
+  };
   Tensor a = reals({1, 2});
   Tensor sum = reals({0, 0});
   context.share_inputs({on_device(a), Array(reals({10, 20}))});

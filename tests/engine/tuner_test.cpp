@@ -125,7 +125,8 @@ TEST_F(Tuning, AWarmCacheSavesTheTimingOnTheSameMachineOnly) {
 TEST_F(Tuning, ADamagedCacheIsMadeAgain) {
   use_cache();
   build();
-  for (const auto& entry : std::filesystem::directory_iterator(folder / "cache")) std::ofstream(entry.path(), std::ios::app) << "x";
+  for (const auto& entry : std::filesystem::directory_iterator(folder / "cache"))
+    std::ofstream(entry.path(), std::ios::app) << "x";
   gpu.builds = 0;
   EXPECT_THAT(choices(build().describe()), Each("fast by timing"));
   EXPECT_EQ(gpu.builds, 6);
