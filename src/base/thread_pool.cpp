@@ -25,17 +25,21 @@ void relax() {
 #endif
 }
 
-// Returns the value once it differs from `old`: spinning at first, then asleep.
-uint32_t await_change(const std::atomic<uint32_t>& value, uint32_t old) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(300);
-  do {
+enum class Turn : uint32_t { idle, offered, working, stop };
+
+// Returns the turn once it differs from `old`. It spins, then lets other threads have the core, and at last sleeps.
+Turn await_change(const std::atomic<Turn>& turn, Turn old) {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point start = Clock::now();
+  for (Clock::duration waited{}; waited < std::chrono::milliseconds(1); waited = Clock::now() - start) {
     for (int spin = 0; spin < 64; ++spin) {
-      if (const uint32_t now = value.load(std::memory_order_acquire); now != old) return now;
+      if (const Turn now = turn.load(std::memory_order_acquire); now != old) return now;
       relax();
     }
-  } while (std::chrono::steady_clock::now() < deadline);
-  value.wait(old, std::memory_order_acquire);
-  return value.load(std::memory_order_acquire);
+    if (waited > std::chrono::microseconds(100)) std::this_thread::yield();
+  }
+  turn.wait(old, std::memory_order_acquire);
+  return turn.load(std::memory_order_acquire);
 }
 
 }  // namespace
@@ -52,12 +56,30 @@ int available_cores() {
   return std::max(cores, 1);
 }
 
+// The caller offers a job to each worker, and takes the offer back if the worker has not come by the time that all
+// else is done. So a worker that is asleep, or has lost its core, delays nothing.
 struct ThreadPool::State {
+  struct alignas(64) Worker {
+    std::atomic<Turn> turn = Turn::idle;
+    std::thread thread;
+
+    void set(Turn next) {
+      turn.store(next);
+      turn.notify_one();
+    }
+    bool answer_offer(Turn next) {
+      Turn expected = Turn::offered;
+      return turn.compare_exchange_strong(expected, next);
+    }
+  };
+
+  explicit State(int threads) : workers(std::max(threads, 1) - 1) {}
+
   // Each thread starts with the task of its own number, so that a layer's slices stay in the same cores' caches.
-  void work(int thread) {
+  void work(int64_t first, int thread) {
     inside_job = true;
     try {
-      for (int64_t index = thread; index < count; index = next.fetch_add(1, std::memory_order_relaxed)) {
+      for (int64_t index = first; index < count; index = next.fetch_add(1, std::memory_order_relaxed)) {
         call(task, index, thread);
       }
     } catch (...) {
@@ -69,38 +91,33 @@ struct ThreadPool::State {
   }
 
   void serve(int thread) {
-    for (uint32_t seen = await_change(job, 0); !stopping; seen = await_change(job, seen)) {
-      work(thread);
-      if (working.fetch_sub(1, std::memory_order_acq_rel) == 1) working.notify_one();
+    Worker& self = workers[thread - 1];
+    while (await_change(self.turn, Turn::idle) != Turn::stop) {
+      if (!self.answer_offer(Turn::working)) continue;
+      work(thread, thread);
+      self.set(Turn::idle);
     }
   }
 
-  void publish() {
-    job.fetch_add(1, std::memory_order_release);
-    job.notify_all();
-  }
-
-  alignas(64) std::atomic<uint32_t> job = 0;
+  std::vector<Worker> workers;
   const void* task = nullptr;
   Call call = nullptr;
   int64_t count = 0;
-  bool stopping = false;
   alignas(64) std::atomic<int64_t> next = 0;
-  alignas(64) std::atomic<uint32_t> working = 0;
   alignas(64) std::mutex caller;
   std::mutex failure_mutex;
   std::exception_ptr failure;
-  std::vector<std::thread> workers;
 };
 
-ThreadPool::ThreadPool(int threads) : state_(std::make_unique<State>()) {
-  for (int thread = 1; thread < threads; ++thread) state_->workers.emplace_back(&State::serve, state_.get(), thread);
+ThreadPool::ThreadPool(int threads) : state_(std::make_unique<State>(threads)) {
+  for (int thread = 1; thread < threads; ++thread) {
+    state_->workers[thread - 1].thread = std::thread(&State::serve, state_.get(), thread);
+  }
 }
 
 ThreadPool::~ThreadPool() {
-  state_->stopping = true;
-  state_->publish();
-  for (std::thread& worker : state_->workers) worker.join();
+  for (State::Worker& worker : state_->workers) worker.set(Turn::stop);
+  for (State::Worker& worker : state_->workers) worker.thread.join();
 }
 
 ThreadPool& ThreadPool::shared() {
@@ -122,13 +139,14 @@ void ThreadPool::run(int64_t count, const void* task, Call call) {
   state.task = task;
   state.call = call;
   state.count = count;
-  state.next.store(threads(), std::memory_order_relaxed);
-  state.working.store(threads() - 1, std::memory_order_relaxed);
-  state.publish();
-  state.work(0);
-  for (uint32_t left = state.working.load(std::memory_order_acquire); left != 0;) {
-    left = await_change(state.working, left);
+  const int helpers = static_cast<int>(std::min<int64_t>(count, threads())) - 1;
+  state.next.store(helpers + 1, std::memory_order_relaxed);
+  for (int i = 0; i < helpers; ++i) state.workers[i].set(Turn::offered);
+  state.work(0, 0);
+  for (int i = 0; i < helpers; ++i) {
+    if (state.workers[i].answer_offer(Turn::idle)) state.work(i + 1, 0);
   }
+  for (int i = 0; i < helpers; ++i) await_change(state.workers[i].turn, Turn::working);
   if (state.failure) std::rethrow_exception(std::exchange(state.failure, nullptr));
 }
 
