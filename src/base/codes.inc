@@ -51,6 +51,12 @@ CUTAWAY_CODE(bad_numbers, "bad-numbers", input, "A node overflows, underflows, m
 CUTAWAY_CODE(no_repair, "no-repair", input, "No choice of nodes to keep in fp32 gives the right values.")
 CUTAWAY_CODE(nothing_fails, "nothing-fails", input, "There is no failure to reduce or to bisect.")
 
+// Editing.
+CUTAWAY_CODE(answers_differ, "answers-differ", input, "An edit would change the model's answers, so it was not made.")
+CUTAWAY_CODE(not_verified, "not-verified", input, "An edit was made, but could not be run against the original.")
+CUTAWAY_CODE(file_exists, "file-exists", usage, "Saving would replace a file that the user has not agreed to replace.")
+CUTAWAY_CODE(cannot_serve, "cannot-serve", machine, "The viewer's server cannot listen on the port.")
+
 // The machine.
 CUTAWAY_CODE(no_device, "no-device", machine, "The device asked for is absent, or cannot be used.")
 CUTAWAY_CODE(missing_library, "missing-library", machine, "A library that is loaded at run time was not found.")

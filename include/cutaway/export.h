@@ -1,0 +1,3 @@
+#pragma once
+
+#define CUTAWAY_API __attribute__((visibility("default")))
