@@ -4,6 +4,7 @@ find_package(rapidcheck CONFIG REQUIRED)
 
 # A folder's tests link the library of the same name, or else `analysis` and all below it, unless they are listed here.
 set(uses_backends engine)
+set(uses_conformance engine)
 set(uses_cpu cpu reference)
 set(uses_cuda cuda reference)
 set(uses_runtime runtime reference)
