@@ -48,7 +48,7 @@ void compile(Engine::State& state, Graph graph, double tuning_seconds) {
 
 void compile(Engine::State& state, const Model& model, double tuning_seconds) {
   state.model = model;
-  Imported imported = import_or_throw(model, {}, state.compiler.journal());
+  Imported imported = import_or_throw(model, {.items = state.options.shapes}, state.compiler.journal());
   if (imported.graph) return compile(state, std::move(*imported.graph), tuning_seconds);
   log_detail("the graph depends on the inputs: {}", imported.deferral->reason);
   state.inputs = tensors_of(imported.deferral->inputs);

@@ -19,6 +19,20 @@ using importer::Session;
 
 using Ports = std::vector<const OnnxValue*>;
 
+std::vector<OnnxValue> items_of(const OnnxValue& sequence, const ImportOptions& options) {
+  const auto& listed = options.items.empty() ? options.shapes : options.items;
+  std::vector<OnnxValue> items;
+  while (sequence.type.kind == OnnxType::Kind::sequence) {
+    const std::string name = formatted("{}.{}", sequence.name, items.size());
+    const auto found = std::ranges::find(listed, name, &std::pair<std::string, Ints>::first);
+    if (found == listed.end()) break;
+    items.push_back(
+        {name,
+         {OnnxType::Kind::tensor, false, sequence.type.element_type, std::vector<OnnxSize>(found->second.size())}});
+  }
+  return items;
+}
+
 Ports fed_inputs(const OnnxGraph& graph) {
   std::set<std::string_view> initialized;
   for (const StoredTensor& initializer : graph.initializers) initialized.insert(initializer.name);
@@ -110,6 +124,23 @@ Datum input_datum(const OnnxValue& input, const Bindings& bindings, Scope& scope
   return known == options.values.end() ? value : constant(value.graph(), known->tensor);
 }
 
+Datum sequence_datum(const OnnxValue& input, const std::vector<OnnxValue>& items, const Bindings& bindings,
+                     Scope& scope) {
+  Values values;
+  for (const OnnxValue& item : items) values.push_back(input_datum(item, bindings, scope).value);
+  if (!items.empty()) return Datum::sequence_of(values);
+  if (scope.session().options.purpose == Purpose::check) {
+    scope.session().is_complete = false;
+    return {};
+  }
+  Diagnostic warning = Error(codes::assumed_size, "assuming that the sequence `{}` is empty", input.name)
+                           .help("name its items with their shapes, as in --shapes {0}.0:3x4,{0}.1:5x4", input.name)
+                           .primary();
+  warning.severity = Severity::warning;
+  scope.session().report(warning);
+  return Datum::sequence_of({});
+}
+
 void add_output(const OnnxValue& output, const Datum& datum, Scope& scope) {
   Graph& graph = scope.target().graph;
   // The graph holds only tensors, so a sequence becomes an output for each item.
@@ -133,16 +164,23 @@ Deferral::Port port_of(const OnnxValue& value) {
 void import_graph(Session& session) {
   const OnnxModel& model = session.source.syntax;
   check_opset(model);
-  const Ports inputs = fed_inputs(model.graph);
+  const Ports declared = fed_inputs(model.graph);
+  std::map<const OnnxValue*, std::vector<OnnxValue>> items;
+  Ports inputs;
+  for (const OnnxValue* input : declared) {
+    if (input->type.kind != OnnxType::Kind::sequence) inputs.push_back(input);
+    for (const OnnxValue& item : items[input] = items_of(*input, session.options)) inputs.push_back(&item);
+  }
   Bindings bindings;
   for (const auto& [name, sizes] : session.options.shapes) bind_shape(inputs, name, sizes, bindings);
 
   importer::Target target;
   Scope scope(session, target, model.opsets);
-  for (const OnnxValue* input : inputs) {
+  for (const OnnxValue* input : declared) {
     Datum datum;
     try {
-      datum = input_datum(*input, bindings, scope);
+      datum = input->type.kind == OnnxType::Kind::sequence ? sequence_datum(*input, items[input], bindings, scope)
+                                                           : input_datum(*input, bindings, scope);
     } catch (const Error& error) {
       session.report(error.primary());
     }

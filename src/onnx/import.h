@@ -22,10 +22,13 @@ struct ImportOptions {
   Purpose purpose = Purpose::run;
   // Sizes for some inputs, by name. They replace the symbols that they meet, in every input.
   std::vector<std::pair<std::string, Ints>> shapes;
+  // An input `x` that is a sequence becomes the inputs `x.0`, `x.1` and so on, as far as they are named here or above.
+  // Of these shapes only the ranks count.
+  std::vector<std::pair<std::string, Ints>> items;
   // The elements of some inputs, by name. The graph still takes these inputs, but is right for these values only.
   std::vector<NamedTensor> values;
   bool all_tensors_are_outputs = false;  // For debugging: so none is dropped, not even shape arithmetic.
-  bool keep_types = false;  // Fills Imported::types and Imported::constants.
+  bool keep_types = false;               // Fills Imported::types and Imported::constants.
 };
 
 // Ranks, axes and steps are fixed in a graph. A few models leave one of them to their inputs: they have no graph until

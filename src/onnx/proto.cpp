@@ -245,7 +245,9 @@ std::optional<std::vector<StoredTensor>> parse_tensors(std::string_view message)
     for (const auto& item : (is_wrapped ? list.sequence_values(0) : list).tensor_values())
       tensors.push_back(Converter().tensor(item));
   }
-  if (!tensors.empty()) return tensors;
+  const bool is_empty_list =
+      list.has_elem_type() && list.unknown_fields().empty() && list.name().find('\0') == std::string::npos;
+  if (!tensors.empty() || is_empty_list) return tensors;
   const std::optional<StoredTensor> single = parse_tensor(message);
   return single ? std::optional(std::vector{*single}) : std::nullopt;
 }

@@ -38,7 +38,6 @@ bool is_chosen(const std::string& name) {
   return !is_narrowed;
 }
 
-
 std::vector<std::string> known_failures() {
   std::ifstream file(fs::path(variable("CUTAWAY_SOURCE_DIR")) / "tests/backends/conformance/known_failures.tsv");
   std::vector<std::string> patterns;
@@ -96,7 +95,8 @@ Verdict run_case(const fs::path& folder, const std::string& device) try {
   const std::vector<Tensor> outputs = context.run(inputs);
 
   std::vector<Tensor> expected;
-  for (const auto& each : read_all(folder / "test_data_set_0", "output")) std::ranges::copy(each, std::back_inserter(expected));
+  for (const auto& each : read_all(folder / "test_data_set_0", "output"))
+    std::ranges::copy(each, std::back_inserter(expected));
   if (outputs.size() != expected.size()) return {formatted("{} outputs, expected {}", outputs.size(), expected.size())};
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::string fault = difference(outputs[i], expected[i]);
@@ -139,7 +139,8 @@ TEST_P(Conformance, EveryCasePassesOrIsListedWithItsReason) {
     if (!is_listed && !verdicts[i].fault.empty()) ADD_FAILURE() << name << ": " << verdicts[i].fault;
     // A case that draws random numbers can pass by chance.
     const bool is_random = name.find("bernoulli") != std::string::npos;
-    if (is_listed && verdicts[i].fault.empty() && !is_random) ADD_FAILURE() << name << " passes, but is listed as failing";
+    if (is_listed && verdicts[i].fault.empty() && !is_random)
+      ADD_FAILURE() << name << " passes, but is listed as failing";
   }
   std::cout << formatted("{}: {} of {} cases pass, {} of them with a step on the host\n", GetParam(),
                          std::ranges::count(verdicts, "", &Verdict::fault), cases.size(),
