@@ -6,7 +6,9 @@ namespace cutaway::cli {
 Command bench_command();
 Command build_command();
 Command check_command();
+Command diff_command();
 Command doctor_command();
+Command edit_command();
 Command inspect_command();
 Command run_command();
 
@@ -18,6 +20,8 @@ const std::vector<Command>& commands() {
       run_command(),
       bench_command(),
       inspect_command(),
+      diff_command(),
+      edit_command(),
       doctor_command(),
   };
   // clang-format on

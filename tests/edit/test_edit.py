@@ -1,0 +1,200 @@
+"""`cutaway edit`. ONNX Runtime, not our own engine, is the judge of each result."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx.external_data_helper import uses_external_data
+
+from tests.support.models import assert_close, normal, parse_model, peer_outputs, write_model
+from tests.support.program import run, run_json
+
+CNN = """cnn (float[1,3,8,8] x) => (float[1,10] y) <int64[2] flat = {1, -1}> {
+  c = Conv(x, w)
+  r = Relu(c)
+  p = GlobalAveragePool(r)
+  f = Reshape(p, flat)
+  y = Gemm(f, fc)
+}"""
+
+
+@pytest.fixture
+def cnn(tmp_path):
+    return write_model(tmp_path / "cnn.onnx", CNN, w=normal(32, 3, 3, 3), fc=normal(32, 10))
+
+
+def edited(path, *words):
+    """The result's path, once ONNX's own checker has passed it."""
+    result = path.with_name("edited.onnx")
+    assert run_json("edit", path, "-o", result, *words)["relative_error"] is not None
+    onnx.checker.check_model(result, full_check=True)
+    return result
+
+
+def operators(path):
+    return [node.op_type for node in onnx.load(path).graph.node]
+
+
+def sizes(value):
+    return [size.dim_param or size.dim_value for size in value.type.tensor_type.shape.dim]
+
+
+def assert_same_answers(a, b, **inputs):
+    for actual, expected in zip(peer_outputs(b, **inputs), peer_outputs(a, **inputs), strict=True):
+        assert_close(actual, expected)
+
+
+def test_extracts_the_part_between_two_tensors(cnn):
+    part = edited(cnn, "--extract-from", "c", "--extract-to", "p")
+    assert operators(part) == ["Relu", "GlobalAveragePool"]
+    assert not onnx.load(part).graph.initializer
+    c = normal(1, 32, 6, 6)
+    assert_close(peer_outputs(part, c=c)[0], np.maximum(c, 0).mean((2, 3), keepdims=True))
+
+
+def test_adds_and_removes_outputs(cnn):
+    graph = onnx.load(edited(cnn, "--add-output", "r", "--remove-output", "y", "--prune")).graph
+    assert [(output.name, sizes(output)) for output in graph.output] == [("r", [1, 32, 6, 6])]
+    assert [weight.name for weight in graph.initializer] == ["w"]
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "mentions"),
+    [
+        (["--add-output", "fl"], 1, "no tensor `fl`"),
+        (["--remove-output", "y"], 1, "no outputs"),
+        (["--extract-from", "f", "--extract-to", "r"], 1, "depends on `f`"),
+        (["--shapes", "x:2x3x8x8"], 1, "--dynamic-batch"),
+        (["--opset", "99"], 2, "opset 99"),
+        (["--fp16", "--tolerance", "1e-9"], 1, "would change the output `y`"),
+        ([], 2, "no edit"),
+    ],
+)
+def test_a_refused_edit_says_why_and_writes_nothing(cnn, words, status, mentions):
+    before = cnn.read_bytes()
+    assert mentions in run("edit", cnn, "-o", cnn, *words, status=status).stderr
+    assert cnn.read_bytes() == before
+    assert [path.name for path in cnn.parent.iterdir()] == [cnn.name]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "<int64[2] s = {1, -1}> { y = Reshape(x, s) }",
+        "<int64[4] s = {1, 4, 2, 3}> { y = Reshape(x, s) }",
+        # Heads and batch merge and part again, and the batch is not always first.
+        """<int64[3] s = {4, 2, 3}, int64[2] m = {4, 6}, int64[3] b = {4, 1, 6}> {
+          t = Transpose<perm = [1, 0, 2]>(x)  h = Reshape(t, s)  e = Softmax(h)  f = Reshape(e, m)
+          g = Reshape(f, b)  y = Transpose<perm = [1, 0, 2]>(g) }""",
+        "<float[1,1,6] token = {1, 2, 3, 4, 5, 6}> { y = Concat<axis = 1>(token, x) }",
+    ],
+)
+def test_a_dynamic_batch_treats_each_item_as_the_original_does(tmp_path, body):
+    model = write_model(tmp_path / "m.onnx", f"m (float[1,4,6] x) => (float[] y) {body}")
+    x = normal(3, 4, 6)
+    expected = np.concatenate([peer_outputs(model, x=item[None])[0] for item in x])
+    assert_close(peer_outputs(edited(model, "--dynamic-batch"), x=x)[0], expected)
+
+
+def test_changes_a_fixed_batch(cnn):
+    graph = onnx.load(edited(cnn, "--dynamic-batch", "--shapes", "x:5x3x8x8")).graph
+    assert (sizes(graph.input[0]), sizes(graph.output[0])) == ([5, 3, 8, 8], [5, 10])
+
+
+def test_fixed_sizes_let_shape_arithmetic_fold(model_gn, tmp_path):
+    result = tmp_path / "fixed.onnx"
+    run("edit", model_gn, "-o", result, "--shapes", "input:2x3x32x32", "--fold")
+    assert "Shape" in operators(model_gn)
+    assert not {"Shape", "Constant", "Gather", "Concat", "Unsqueeze"} & set(operators(result))
+    assert_same_answers(model_gn, result, input=normal(2, 3, 32, 32))
+
+
+def test_folds_large_constants_and_known_branches_but_not_quantised_weights(tmp_path):
+    graph = """m (float[2,40] x) => (float[2,40] y) <bool yes = {1}, float scale = {0.1}> {
+      t = Transpose(w)
+      a = MatMul(x, t)
+      d = DequantizeLinear(q, scale)
+      b = MatMul(a, d)
+      y = If(yes) <then_branch = t () => (float[2,40] u) { u = Relu(b) },
+                   else_branch = e () => (float[2,40] v) { v = Neg(b) }>
+    }"""
+    model = write_model(tmp_path / "m.onnx", graph, w=normal(40, 40), q=(normal(40, 40) * 9).astype(np.int8))
+    result = edited(model, "--fold")
+    assert operators(result) == ["MatMul", "DequantizeLinear", "MatMul", "Relu", "Identity"]
+    assert_same_answers(model, result, x=normal(2, 40))
+
+
+def test_sorts_nodes(tmp_path):
+    model = write_model(tmp_path / "m.onnx", "m (float[2] x) => (float[2] y) { y = Neg(r)  r = Relu(x) }")
+    assert operators(edited(model, "--sort")) == ["Relu", "Neg"]
+
+
+@pytest.mark.parametrize(("before", "after"), [(11, 18), (20, 13), (17, 21)])
+def test_changes_the_opset(tmp_path, before, after):
+    bodies = {
+        11: "u = Unsqueeze<axes = [0]>(x)  s = Softmax<axis = 1>(u)  y = ReduceMean<axes = [0], keepdims = 0>(s)",
+        17: "n = LayerNormalization(x, w)  m = ReduceMax<axes = [0]>(n)  y = Add(n, m)",
+        20: """n = LayerNormalization(x, w)  g = Gelu(n)  a = Constant<value = int64[1] {0}>()  m = ReduceMean(g, a)
+               p, q = Split<axis = 1, num_outputs = 2>(g)  c = Concat<axis = 1>(q, p)  y = Add(c, m)""",
+    }
+    graph = f"m (float[3,4] x) => (float[3,4] y) {{ {bodies[before]} }}"
+    model = write_model(tmp_path / "m.onnx", graph, before, w=normal(4))
+    result = edited(model, "--opset", after)
+    assert onnx.load(result).opset_import[0].version == after
+    assert_same_answers(model, result, x=normal(3, 4))
+
+
+def test_fp16_halves_the_weights_and_keeps_the_interface(cnn):
+    result = edited(cnn, "--fp16", "--keep-fp32", "y")
+    types = {weight.name: weight.data_type for weight in onnx.load(result).graph.initializer}
+    assert (types["w"], types["fc"]) == (onnx.TensorProto.FLOAT16, onnx.TensorProto.FLOAT)
+    x = normal(1, 3, 8, 8)
+    (actual,), (expected,) = peer_outputs(result, x=x), peer_outputs(cnn, x=x)
+    assert actual.dtype == np.float32
+    assert np.linalg.norm(actual - expected) < 5e-3 * np.linalg.norm(expected)
+
+
+def test_fp16_keeps_masks_finite_and_scales_in_fp32(tmp_path):
+    graph = """m (float[1,1,2,2] x) => (float[1,1,4,4] y) <float[4] s = {1, 1, 2, 2}, float[2] mask = {0, -3e38}> {
+      a = Add(x, mask)  p = Softmax(a)  y = Resize(p, "", s)
+    }"""
+    model = write_model(tmp_path / "m.onnx", graph)
+    weights = {w.name: onnx.numpy_helper.to_array(w) for w in onnx.load(edited(model, "--fp16")).graph.initializer}
+    assert weights["mask"].tolist() == [0, -65504]
+    assert weights["s"].dtype == np.float32
+
+
+def test_what_is_not_edited_stays_byte_for_byte(tmp_path):
+    model = parse_model(CNN, w=normal(32, 3, 3, 3), fc=normal(32, 10))
+    model.doc_string = "notes"
+    model.metadata_props.add(key="author", value="me")
+    model.graph.node[0].metadata_props.add(key="layer", value="stem")
+    model.functions.append(
+        onnx.parser.parse_function('<domain: "acme", opset_import: ["" : 17]> F (a) => (b) { b = Neg(a) }')
+    )
+    for message in (model, model.graph.node[1], model.graph.initializer[1]):
+        message.MergeFromString(b"\xf8\x3f\x07")  # Field 1023, which ONNX does not have.
+    onnx.save(model, tmp_path / "m.onnx")
+    run("edit", tmp_path / "m.onnx", "-o", tmp_path / "out.onnx", "--add-output", "r")
+    result = onnx.load(tmp_path / "out.onnx")
+    del result.graph.output[1]
+    assert result.SerializeToString() == model.SerializeToString()
+
+
+@pytest.mark.parametrize("words", [["--add-output", "r"], ["--fp16"]])
+@pytest.mark.parametrize("output", ["m.onnx", "other.onnx", "far/m.onnx"])
+def test_external_weights_stay_external_and_the_original_stays_whole(cnn, tmp_path, output, words):
+    model, x = tmp_path / "m.onnx", normal(1, 3, 8, 8)
+    onnx.save(onnx.load(cnn), model, save_as_external_data=True, location="other.onnx.data")
+    (tmp_path / "far").mkdir()
+    run("edit", model, "-o", tmp_path / output, *words)
+    weights = {w.name: w for w in onnx.load(tmp_path / output, load_external_data=False).graph.initializer}
+    assert uses_external_data(weights["w"])
+    for path in (model, tmp_path / output):
+        np.testing.assert_allclose(peer_outputs(path, x=x)[0], peer_outputs(cnn, x=x)[0], atol=0.05)
+
+
+def test_a_model_that_cannot_run_is_edited_with_a_warning(tmp_path):
+    graph = "m (float[2] x) => (float[2] y) { dead = Relu(x)  y = acme.Magic(x) }"
+    result = run_json("edit", write_model(tmp_path / "m.onnx", graph), "-o", tmp_path / "out.onnx", "--prune")
+    assert [finding["code"] for finding in result["diagnostics"]] == ["not-verified"]
+    assert operators(tmp_path / "out.onnx") == ["Magic"]
