@@ -1,4 +1,4 @@
-"""`./dev test`: the C++ tests, the Python tests and, in a long run, the thread sanitizer."""
+"""`./dev test`: the C++, Python and web tests and, in a long run, the thread sanitizer."""
 
 import os
 import re
@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 from xml.etree import ElementTree
 
+from tools import web
 from tools.build import build, environment_for_tests, program_of_test
 from tools.provision import PYTHON
 from tools.run_tests import WITHOUT_SLOW_TESTS, Tally, run_programs
@@ -22,6 +23,7 @@ def run_all_tests(long: bool) -> Tally:
     programs = [folder / "bin" / name for name in sorted(set(sources.values()))]
     tally = run_programs(programs, "*" if long else WITHOUT_SLOW_TESTS, {}, job_count())
     tally += _run_pytest(long)
+    tally += run_web_tests(long)
     if long:
         threading = sorted({name for source, name in sources.items() if _THREADING_SUITE.search(source.read_text())})
         folder = build(threading, sanitizer="thread")
@@ -40,7 +42,20 @@ def _run_pytest(long: bool) -> Tally:
             env={"CUTAWAY_CACHE_DIR": str(Path(scratch) / "cache"), **environment_for_tests(), **os.environ},
             check=False,
         ).returncode
-        cases = list(ElementTree.parse(report).iter("testcase")) if report.exists() else []
+        return _tally_of(report, status)
+
+
+def run_web_tests(long: bool, names: str = "") -> Tally:
+    """`names` is a regular expression for the tests to run."""
+    with tempfile.TemporaryDirectory() as scratch:
+        report = Path(scratch) / "report.xml"
+        env = {**os.environ, "CUTAWAY_SOURCE_DIR": str(ROOT), "CUTAWAY_LONG_TESTS": "1" if long else ""}
+        status = subprocess.run(web.test_command(Path(scratch), report, names), env=env, check=False).returncode
+        return _tally_of(report, status)
+
+
+def _tally_of(report: Path, status: int) -> Tally:
+    cases = list(ElementTree.parse(report).iter("testcase")) if report.exists() else []
     failed = sum(case.find("failure") is not None or case.find("error") is not None for case in cases)
     skipped = sum(case.find("skipped") is not None for case in cases)
     return Tally(len(cases) - failed - skipped, max(failed, int(status != 0)), skipped)
