@@ -17,6 +17,10 @@ class FusionPolicy {
   // Whether `anchor` can take this operand as `view`, which is not dense or not of the operand's element type.
   // Otherwise an earlier group makes a dense copy.
   virtual bool reads_in_place(const Node& anchor, int operand, const View& view) const = 0;
+
+  // Above 1, the device is like a GPU: launches are dear, and it takes this many results of a reduction to keep it
+  // busy. The fuser then splits long reductions with fewer results, and merges some small ones.
+  virtual int processors() const { return 1; }
 };
 
 struct Schedule {

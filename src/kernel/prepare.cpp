@@ -1,10 +1,13 @@
 #include "kernel/prepare.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 
 #include "ir/rewriter.h"
 #include "kernel/coordinates.h"
+#include "kernel/long_reductions.h"
+#include "kernel/pooled_products.h"
 #include "ops/builder.h"
 
 namespace cutaway {
@@ -110,6 +113,9 @@ void prepare_for_fusion(Graph& graph, const FusionPolicy& policy) {
   while (expand_composites(rewriter, policy)) {
   }
   rewriter.run(kRules);
+  if (policy.processors() == 1) return;
+  rewriter.run(std::array{Rule{"merge_pool_into_product", merge_pool_into_product}});
+  split_long_reductions(rewriter, policy.processors());
 }
 
 }  // namespace cutaway

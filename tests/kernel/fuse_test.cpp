@@ -127,6 +127,24 @@ TEST_F(Fuse, GroupNormTakesItsActivation) {
   EXPECT_THAT(groups[0].kernel.extents, ElementsAre(2, 4, 9, 2));
 }
 
+TEST_F(Fuse, LongReductionWithFewResultsIsSplit) {
+  const auto groups = groups_for({reduce(Reduction::mean, input({1, 80, 80, 16}, DType::f16) + 1, {1, 2})});
+  ASSERT_THAT(groups, SizeIs(2));
+  EXPECT_THAT(groups[1].kernel.extents, ElementsAre(16, 40));
+}
+
+TEST_F(Fuse, LongNormReadsItsInputOnlyTwice) {
+  const Value x = input({1, 64, 32, 24});
+  const auto groups = groups_for({graph_.emit(GroupNorm{2, 1e-5}, {x, weights({24}), weights({24})})});
+  ASSERT_THAT(groups, SizeIs(3));
+  EXPECT_THAT(groups[1].inputs, testing::Not(testing::Contains(x)));
+}
+
+TEST_F(Fuse, SmallClassifierHeadIsOneKernel) {
+  const Value pooled = reduce(Reduction::mean, input({3, 2, 2, 64}, DType::f16), {1, 2});
+  EXPECT_THAT(groups_for({linear(reshape(pooled, {3, 64}), 10)}), SizeIs(1));
+}
+
 TEST_F(Fuse, MakesNoCycleThroughAnotherGroup) {
   const Value first = linear(input({8, 8}), 8);
   EXPECT_THAT(groups_for({first + transpose(linear(first, 8), {1, 0}) + transpose(first, {1, 0})}), SizeIs(2));

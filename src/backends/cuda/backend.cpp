@@ -48,6 +48,8 @@ class CudaBackend final : public Backend {
     return library_reads_in_place(anchor, operand, view, libraries_);
   }
 
+  int processors() const override { return target().multiprocessors; }
+
   std::vector<Tactic> tactics(const Group& group) override {
     if (!group.anchor) return generated(group);
     std::vector<Tactic> tactics = handwritten_tactics(group, *gpu_);

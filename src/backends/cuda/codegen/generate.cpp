@@ -67,7 +67,7 @@ class KernelPrinter {
         select([](const Instruction& in, int /*id*/) { return in.kind == Kind::store || in.kind == Kind::position; });
     if (trips_ == 1) {
       body_.begin(batch(0));
-      body_.load_constants_for(results);
+      if (mapping_.is_one_wave) body_.load_constants_for(results);
     }
     code_.line("wait_for_inputs();");
     if (trips_ == 1) body_.load_for(results);
@@ -79,12 +79,14 @@ class KernelPrinter {
     body_.load_for(by_row);
     finish(by_row, {{partner_, 1}});
 
-    const bool reduces = std::ranges::max(phases_) > 0;
-    const std::string entry = reduces ? "fused_reduction" : "fused_map";
-    return {.text = formatted(
-                "{}{}{}\nextern \"C\" __global__ void __launch_bounds__({}, 1) {}(const Buffers buffers) {{\n{}}}\n",
-                preamble(buffers_), support_for(kernel_), mapping_.partners > 1 ? embedded_source("partners.cuh") : "",
-                mapping_.threads, entry, code_.take_text()),
+    const std::string entry = std::ranges::max(phases_) > 0 ? "fused_reduction" : "fused_map";
+    // Told of no minimum of blocks, the compiler saves registers for the sake of occupancy.
+    const bool has_registers = mapping_.is_one_wave || mapping_.threads >= 512;
+    const std::string head = formatted("extern \"C\" __global__ void __launch_bounds__({}{}) {}(const Buffers buffers)",
+                                       mapping_.threads, has_registers ? ", 1" : "", entry);
+    const std::string_view partners = mapping_.partners > 1 ? embedded_source("partners.cuh") : "";
+    return {.text = formatted("{}{}{}\n{} {{\n{}}}\n", preamble(buffers_), support_for(kernel_), partners, head,
+                              code_.take_text()),
             .entry = entry,
             .grid = {static_cast<uint32_t>(blocks_), 1, 1},
             .threads = static_cast<uint32_t>(mapping_.threads)};

@@ -80,6 +80,7 @@ class MappingChooser {
         add_columns(axis);
       } else {
         add_rows(axis);
+        if (is_short_run(axis)) add_across_runs(axis);
       }
     }
     return std::move(mappings_);
@@ -88,7 +89,8 @@ class MappingChooser {
  private:
   int64_t wave() const { return multiprocessors_ * kMostThreads; }  // Threads that keep the memory system busy.
 
-  void add(const Mapping& mapping) {
+  void add(Mapping mapping) {
+    mapping.is_one_wave = parallel_tiles(kernel_, mapping) / mapping.repeats * mapping.partners <= wave() / 2;
     if (std::ranges::count(mappings_, mapping) == 0) mappings_.push_back(mapping);
   }
 
@@ -111,10 +113,10 @@ class MappingChooser {
   void add_pointwise() {
     const int stored = busiest(traffic_.stored);
     const int loaded = busiest(traffic_.loaded);
-    if (loaded != stored && traffic_.loaded[loaded] * 4 >= traffic_.stored[stored]) {
+    const bool transposes = loaded != stored && traffic_.loaded[loaded] * 4 >= traffic_.stored[stored];
+    if (transposes) {
       const bool is_large = product(kernel_.extents) >= wave() * 16;
       for (const int64_t lanes : is_large ? Ints{8, 4} : Ints{4, 8}) add_transposing(loaded, stored, lanes);
-      return;
     }
     const auto add_flat = [&](int64_t lanes, int64_t repeats) {
       Mapping mapping = tiled(stored, lanes);
@@ -123,7 +125,10 @@ class MappingChooser {
       add(mapping);
     };
     const Mapping widest = tiled(stored, traffic_.lanes);
-    if (parallel_tiles(kernel_, widest) >= 2 * wave()) {
+    if (transposes) {
+      // What a transposition mixes may lie close enough together for the cache to sort it out.
+      add_flat(traffic_.lanes, product(widest.tile) < traffic_.lanes ? 4 : 1);
+    } else if (parallel_tiles(kernel_, widest) >= 2 * wave()) {
       const int64_t repeats = product(widest.tile) < traffic_.lanes ? 4 : 2;
       for (const int64_t each : {repeats, repeats / 2, repeats * 2}) add_flat(traffic_.lanes, each);
     } else {
@@ -150,7 +155,7 @@ class MappingChooser {
 
   void set_unroll(Mapping& mapping) const {
     const int64_t trips = divide_up(domain_tiles(kernel_, mapping), mapping.partners);
-    const int64_t points = product(mapping.tile);
+    const int64_t points = product(mapping.tile) * mapping.repeats;
     const int64_t held = revisits_domain(kernel_) ? kMostHeld : 2 * kMostHeld;
     const int64_t limit = std::min(most_points_, mapping.threads > kMostThreads / 2 ? held / 2 : held);
     mapping.unroll = trips * points <= limit && trips <= 32 ? trips : std::clamp<int64_t>(limit / 2 / points, 1, 8);
@@ -162,14 +167,33 @@ class MappingChooser {
     const int64_t rows = parallel_tiles(kernel_, mapping);
     const int64_t tiles = domain_tiles(kernel_, mapping);
     const bool is_large = rows * tiles >= wave();
-    for (const int64_t trips : is_large ? Ints{4, 2, 8} : Ints{1, 4, 2}) {
+    // Rows of one thread share the loads of a norm's scale and bias.
+    using Shapes = std::vector<std::pair<int64_t, int64_t>>;
+    for (const auto& [trips, repeats] :
+         is_large ? Shapes{{4, 1}, {2, 1}, {1, 4}, {4, 2}} : Shapes{{1, 1}, {4, 1}, {2, 1}}) {
+      mapping.repeats = repeats;
       const int64_t wanted = divide_up(tiles, trips);
       mapping.partners = wanted <= kWarp ? power_of_two_up(wanted) : std::min(round_up(wanted, kWarp), kMostThreads);
-      mapping.threads = mapping.partners * std::max<int64_t>(block_for(rows * mapping.partners) / mapping.partners, 1);
+      mapping.threads =
+          mapping.partners * std::max<int64_t>(block_for(rows / repeats * mapping.partners) / mapping.partners, 1);
       if (mapping.partners > kWarp) mapping.threads = mapping.partners;
       set_unroll(mapping);
-      add(mapping);
+      if (repeats == 1 || mapping.partners * mapping.unroll >= tiles) add(mapping);
     }
+  }
+
+  // Whether the domain is contiguous for less than a cache line, as with the channels of one group in a group norm.
+  bool is_short_run(int axis) const {
+    return axis > kernel_.parallel_axes && kernel_.extents[axis] <= 2 * traffic_.lanes && kernel_.extents[axis] <= 16;
+  }
+
+  // A thread takes whole runs, and its neighbours take the runs that follow in memory, which are of other rows.
+  void add_across_runs(int axis) {
+    Mapping mapping{Ints(kernel_.extents.size(), 1), Ints(kernel_.parallel_axes, 1)};
+    const int64_t run = mapping.tile[axis] = kernel_.extents[axis];
+    const int last = kernel_.parallel_axes - 1;
+    if (traffic_.lanes % run == 0) mapping.tile[last] = std::gcd(kernel_.extents[last], traffic_.lanes / run);
+    add_partners_apart(mapping);
   }
 
   // The domain is strided, as in a pool over a channels-last image.
@@ -186,6 +210,13 @@ class MappingChooser {
       add_alone(mapping);
       return add_alone(tiled(axis, std::max<int64_t>(traffic_.lanes / 2, 1)));
     }
+    add_partners_apart(mapping);
+    if (mappings_.empty()) add_alone(mapping);
+  }
+
+  void add_partners_apart(Mapping mapping) {
+    const int64_t columns = parallel_tiles(kernel_, mapping);
+    const int64_t tiles = domain_tiles(kernel_, mapping);
     mapping.partners_apart = true;
     const int64_t enough = std::min(power_of_two_up(divide_up(wave() / 2, columns)), power_of_two_up(tiles) / 2);
     for (const int64_t partners : {enough, enough / 4, enough * 2}) {
@@ -196,7 +227,6 @@ class MappingChooser {
       set_unroll(mapping);
       if (shared_bytes(mapping) <= kStaticSharedBytes) add(mapping);
     }
-    if (mappings_.empty()) add_alone(tiled(axis, traffic_.lanes));
   }
 
   int64_t shared_bytes(const Mapping& mapping) const {
@@ -231,10 +261,10 @@ std::vector<Mapping> choose_mappings(const Kernel& kernel, const Target& target)
 }
 
 std::string to_string(const Mapping& mapping) {
-  const int64_t points = product(mapping.tile);
-  if (mapping.partners > 1)
-    return formatted("{} {}x{}", mapping.partners_apart ? "columns" : "rows", mapping.partners, points);
-  return formatted("{} {}x{}", product(mapping.patch) > 1 ? "tiles" : "flat", points, mapping.repeats);
+  const std::string points =
+      formatted("{}{}", product(mapping.tile), mapping.repeats > 1 ? formatted("x{}", mapping.repeats) : "");
+  if (mapping.partners == 1) return formatted("{} {}", product(mapping.patch) > 1 ? "tiles" : "flat", points);
+  return formatted("{} {} by {}", mapping.partners_apart ? "columns" : "rows", points, mapping.partners);
 }
 
 }  // namespace cutaway::cuda

@@ -19,6 +19,9 @@ struct Mapping {
   bool partners_apart = false;  // Neighbouring threads then take neighbouring parallel tiles, not the domain's.
   int64_t unroll = 1;  // Domain tiles that a thread has at once. If those are all of its own, it loads them only once.
 
+  // All blocks run at once, so latency counts and registers are free. Otherwise they limit the threads in flight.
+  bool is_one_wave = true;
+
   int64_t teams() const { return threads / partners; }
   bool operator==(const Mapping&) const = default;
 };

@@ -123,12 +123,17 @@ TEST_F(Generated, Norms) {
   want(sum);
   want(graph_.emit(LayerNorm{1, 1e-5}, {sum, weights({768}), weights({768})}));
   want(graph_.emit(Softmax{1}, {input({7, 197}, DType::bf16)}));
-  want(graph_.emit(RmsNorm{1, 1e-5}, {input({2, 40004}, DType::f32), weights({40004})}));
-  want(map(Fn::silu, graph_.emit(GroupNorm{2, 1e-5}, {input({3, 9, 9, 32}), weights({32}), weights({32})})));
+  want(graph_.emit(RmsNorm{1, 1e-5}, {input({1, 40004}, DType::f32), weights({40004})}));
   want(graph_.emit(GroupNorm{16, 1e-5}, {input({2, 30, 30, 16}), weights({16}), weights({16})}));
   check_on_host();
   check_with_nvrtc(90);
   check_with_nvrtc(75, 4);
+}
+
+TEST_F(Generated, NormsOfManyRows) {
+  want(graph_.emit(LayerNorm{1, 1e-5}, {input({101, 96}), weights({96}), weights({96})}));
+  want(graph_.emit(GroupNorm{6, 1e-5}, {input({2, 7, 7, 24}), weights({24}), weights({24})}));
+  check_on_host(kTinyGpu);
 }
 
 TEST_F(Generated, Pools) {
