@@ -5,6 +5,7 @@
 
 #include "engine/inputs.h"
 #include "engine/names.h"
+#include "passes/multiply_integers.h"
 #include "passes/passes.h"
 
 namespace cutaway {
@@ -12,9 +13,9 @@ namespace {
 
 constexpr size_t kMostVariants = 16;
 
-std::shared_ptr<const Graph> optimised(Graph graph, const BuildOptions& options, Journal& journal) {
+std::shared_ptr<const Graph> optimised(Graph graph, const BuildOptions& options, Compiler& compiler) {
   const Stopwatch clock;
-  journal.begin("optimising");
+  compiler.journal().begin("optimising");
   Provenance& provenance = graph.provenance();
   std::vector<std::string> names;
   for (const SourceNode& node : provenance.nodes) names.push_back(node.name);
@@ -22,6 +23,7 @@ std::shared_ptr<const Graph> optimised(Graph graph, const BuildOptions& options,
     provenance.keep_precision.push_back(static_cast<int>(node));
   }
   provenance.rewrites_left = options.most_rewrites.value_or(-1);
+  if (compiler.device().name() == "cpu") passes::multiply_integers(graph);
   optimise(graph, options.precision);
   log_detail("optimised in {:.2f} s", clock.seconds());
   return std::make_shared<Graph>(std::move(graph));
@@ -48,7 +50,7 @@ Variant::Variant(Graph graph, std::optional<Model> model, ImportOptions imported
       outputs(outputs_of(graph)),
       model_(std::move(model)),
       unoptimised_(model_ ? Graph() : specialise(graph, {})),
-      program(optimised(std::move(graph), options, compiler.journal()), compiler.weights()) {}
+      program(optimised(std::move(graph), options, compiler), compiler.weights()) {}
 
 Graph Variant::import_again(bool all_tensors) const {
   if (!model_) return specialise(unoptimised_, {});

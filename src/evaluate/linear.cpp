@@ -100,10 +100,12 @@ struct Sweep {
   bool transposed = false;
 };
 
+DType product_dtype(const Tensors& in) { return in[0].dtype() == in[1].dtype() ? in[0].dtype() : DType::i32; }
+
 Tensor convolve(const Tensors& in, const Window& window, int64_t groups, bool transposed, const Ints& shape) {
   const Tensor& x = in[0];
   const Tensor& weights = in[1];
-  Tensor result(x.dtype(), shape);
+  Tensor result(product_dtype(in), shape);
   if (result.count() == 0) return result;
   const Sweep sweep{window, x.shape(), {weights.shape().begin() + 1, weights.shape().end() - 1}, shape, transposed};
   const int64_t taps = product(sweep.taps);
@@ -115,7 +117,7 @@ Tensor convolve(const Tensors& in, const Window& window, int64_t groups, bool tr
   Ints sources(pixels * taps);
   for (int64_t i = 0; i < std::ssize(sources); ++i) sources[i] = sweep.source(i / taps, i % taps);
 
-  with_wide_type(x.dtype(), [&]<class T>(T zero) {
+  with_wide_type(result.dtype(), [&]<class T>(T zero) {
     for (int64_t group = 0; group < groups; ++group) {
       const auto read_patch = [&](int64_t pixel, T* values) {
         for (int64_t tap = 0; tap < taps; ++tap, values += channels) {
@@ -140,7 +142,7 @@ Tensor convolve(const Tensors& in, const Window& window, int64_t groups, bool tr
 }  // namespace
 
 Tensor compute(const MatMul& /*op*/, const Tensors& in, const Ints& shape) {
-  Tensor result(in[0].dtype(), shape);
+  Tensor result(product_dtype(in), shape);
   if (result.count() == 0) return result;
   const int64_t m = shape[shape.size() - 2];
   const int64_t k = in[0].shape().back();

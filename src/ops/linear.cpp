@@ -34,10 +34,16 @@ Size positions(const Operands& in, const Window& window, int axis, const Size& t
   return floor_divide(padded - reach(window, axis, taps), window.strides[axis]) + 1;
 }
 
+// As in a processor's integer instructions, u8 times i8 is summed in i32.
+DType product_dtype(const Operands& in) {
+  if (in[0].dtype == DType::u8 && in[1].dtype == DType::i8) return DType::i32;
+  in.require_same_dtype(0, 1);
+  return in[0].dtype;
+}
+
 void require_filters(const Operands& in, const Window& window, int64_t groups) {
   require_window(in, window);
   in.require_rank(1, in[0].rank(), in[0].rank());
-  in.require_same_dtype(0, 1);
   if (groups < 1 || provably_differ(floor_modulo(in[1].dim(0), groups), 0)) {
     throw Error(codes::invalid_attribute, "{} filters cannot be split into {} groups", in[1].dim(0), groups)
         .label(in.label(1, formatted("has {} filters", in[1].dim(0))))
@@ -57,7 +63,7 @@ void require_filters(const Operands& in, const Window& window, int64_t groups) {
 Type MatMul::infer(const Operands& in) {
   in.require_rank(0, 2, kAnyNumber);
   in.require_rank(1, 2, kAnyNumber);
-  in.require_same_dtype(0, 1);
+  const DType dtype = product_dtype(in);
   const Type& a = in[0];
   const Type& b = in[1];
   if (provably_differ(a.dim(-1), b.dim(-2))) {
@@ -75,7 +81,7 @@ Type MatMul::infer(const Operands& in) {
         .label(in.label(1));
   }
   shape->insert(shape->end(), {a.dim(-2), b.dim(-1)});
-  return {a.dtype, *shape};
+  return {dtype, *shape};
 }
 
 void Window::fields(Fields& f) {
@@ -93,7 +99,7 @@ void Conv::fields(Fields& f) {
 
 Type Conv::infer(const Operands& in) const {
   require_filters(in, window, groups);
-  Type result = in[0];
+  Type result{product_dtype(in), in[0].shape};
   for (int axis = 0; axis < window.rank(); ++axis) {
     result.shape[axis + 1] = positions(in, window, axis, in[1].dim(axis + 1));
   }
@@ -107,6 +113,7 @@ void ConvTranspose::fields(Fields& f) {
 }
 
 Type ConvTranspose::infer(const Operands& in) const {
+  in.require_same_dtype(0, 1);
   require_filters(in, window, groups);
   Type result = in[0];
   for (int axis = 0; axis < window.rank(); ++axis) {

@@ -52,6 +52,10 @@ class CpuBackend final : public Backend {
         {"evaluator", [this, &group](WeightStore& /*weights*/) { return reference::make_host_step(group, *device_); }}};
   }
 
+  Tactics joint_tactics(const Group& first, const Group& second) override {
+    return joined_tactics(first, second, machine_);
+  }
+
  private:
   Tactic interpreted(std::string name, const std::function<Kernel()>& kernel) const {
     return {std::move(name),
@@ -59,6 +63,7 @@ class CpuBackend final : public Backend {
   }
 
   Tactics product_tactics(const Group& group) const {
+    if (group.operand_types[0].dtype != group.operand_types[1].dtype) return integer_tactics(group, machine_);
     const Tactic plain = interpreted("plain loops", [&group] { return plain_kernel(group); });
     if (std::ranges::any_of(group.operands, [](const View& view) { return product(view.sizes) == 0; })) return {plain};
 

@@ -107,7 +107,7 @@ class CpuStep : public Step {
 
   Machine& machine() const { return *machine_; }
   size_t workspace_bytes() const override { return workspace_bytes_; }
-  bool reads_input(int position) const override { return std::ranges::count(packed_inputs_, position) == 0; }
+  bool reads_input(int position) const override { return std::ranges::count(packed_inputs_, size_t(position)) == 0; }
 
   Region reserve(size_t bytes, int copies = 1) {
     const Region region{workspace_bytes_, static_cast<size_t>(round_up(static_cast<int64_t>(bytes), 64))};
@@ -115,12 +115,15 @@ class CpuStep : public Step {
     return region;
   }
   Region reserve_for_each_thread(size_t bytes) { return reserve(bytes, machine_->threads()); }
-  void skip_input(int position) { packed_inputs_.push_back(position); }
+
+  void skip_input(int position) { packed_inputs_.push_back(first_input_ + position); }
+  size_t number_inputs_from(size_t first) { return first_input_ = first; }  // For the parts that are built next.
 
  private:
   SharedMachine machine_;
   size_t workspace_bytes_ = 0;
-  std::vector<int> packed_inputs_;
+  size_t first_input_ = 0;
+  std::vector<size_t> packed_inputs_;
 };
 
 }  // namespace cutaway::cpu

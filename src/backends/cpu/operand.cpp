@@ -58,15 +58,17 @@ const Tensor* constant_operand(const Group& group, int operand) {
   return constant_of(group.inputs[group.operands[operand].buffer]);
 }
 
-void release_operand(const Group& group, int operand, CpuStep& step) {
+bool is_read_once(const Group& group, int operand) {
   const int buffer = group.operands[operand].buffer;
   const auto loads_it = [&](const Instruction& instruction) {
     return instruction.kind == Instruction::Kind::load && instruction.buffer == buffer;
   };
-  if (std::ranges::count(group.operands, buffer, &View::buffer) == 1 &&
-      std::ranges::none_of(group.kernel.body, loads_it)) {
-    step.skip_input(buffer);
-  }
+  return std::ranges::count(group.operands, buffer, &View::buffer) == 1 &&
+         std::ranges::none_of(group.kernel.body, loads_it);
+}
+
+void release_operand(const Group& group, int operand, CpuStep& step) {
+  if (is_read_once(group, operand)) step.skip_input(group.operands[operand].buffer);
 }
 
 std::string layout_key(const View& view) { return formatted("{}+{}*{}", view.offset, view.sizes, view.strides); }

@@ -47,6 +47,8 @@ class FloatResult {
 // The constant that an operand is a view of, or null.
 const Tensor* constant_operand(const Group& group, int operand);
 
+bool is_read_once(const Group& group, int operand);  // Whether nothing else in the group reads its buffer.
+
 // Tells the plan that the step has its own copy of that constant, unless the group reads it elsewhere too.
 void release_operand(const Group& group, int operand, CpuStep& step);
 

@@ -12,6 +12,8 @@ Tactics winograd_tactics(const Group& group, const SharedMachine& machine);
 Tactics depthwise_tactics(const Group& group, const SharedMachine& machine);
 Tactics gemm_tactics(const Group& group, const SharedMachine& machine);
 Tactics onednn_tactics(const Group& group, const SharedMachine& machine, DType dtype);  // In f32 or bf16.
+Tactics integer_tactics(const Group& group, const SharedMachine& machine);
+Tactics joined_tactics(const Group& first, const Group& second, const SharedMachine& machine);
 Tactics attention_tactics(const Group& group, const SharedMachine& machine);
 Tactics norm_tactics(const Group& group, const SharedMachine& machine);
 

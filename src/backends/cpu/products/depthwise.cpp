@@ -44,7 +44,7 @@ bool Depthwise::suits(const Group& group) {
   const std::optional<ImageConv> conv = ImageConv::of(group);
   return conv && conv->groups == conv->channels && conv->outputs == conv->channels &&
          conv->channels >= simd::vector_unit().lanes && conv->y.taps <= kMostTapRows &&
-         fits_f32(group.anchor_type.dtype) && constant_operand(group, 1) != nullptr;
+         constant_operand(group, 1) != nullptr;
 }
 
 Depthwise::Depthwise(const Group& group, CpuStep& step, WeightStore& weights) : conv_(*ImageConv::of(group)) {
@@ -57,7 +57,7 @@ Depthwise::Depthwise(const Group& group, CpuStep& step, WeightStore& weights) : 
 }
 
 Tactics depthwise_tactics(const Group& group, const SharedMachine& machine) {
-  if (!Depthwise::suits(group)) return {};
+  if (!Depthwise::suits(group) || !fits_f32(group.anchor_type.dtype)) return {};
   return {tactic_of<DepthwiseStep>("depthwise", group, machine)};
 }
 

@@ -224,6 +224,7 @@ TileFunction find_conversion(DType from, DType to) {
   if (to == f32) {
     if (from == f16) return CUTAWAY_CONVERSION(hwy::float16_t, float, hn::PromoteTo(to, x));
     if (from == bf16) return CUTAWAY_CONVERSION(hwy::bfloat16_t, float, hn::PromoteTo(to, x));
+    if (from == u8) return CUTAWAY_CONVERSION(uint8_t, float, hn::ConvertTo(to, hn::PromoteTo(kIntegers, x)));
     if (from == i32) return CUTAWAY_CONVERSION(int32_t, float, hn::ConvertTo(to, x));
   }
   if (to == i32) {

@@ -1,0 +1,164 @@
+// Two layers depth-first: the wide tensor between them is made a few rows at a time, and never leaves the cache.
+#include "backends/cpu/products/depthwise.h"
+#include "backends/cpu/products/gemm.h"
+#include "backends/cpu/tactics.h"
+
+namespace cutaway::cpu {
+namespace {
+
+// The first of the two layers: a product with constant weights, which writes any run of its rows where it is told to.
+class Producer {
+ public:
+  static bool suits(const Group& group) {
+    if (!group.anchor || (!group.anchor->is<MatMul>() && !group.anchor->is<Conv>())) return false;
+    const std::optional<SimpleEpilogue> epilogue = simple_epilogue_in(group, DType::f32);
+    return epilogue && !epilogue->residual && constant_operand(group, 1) != nullptr && Products(group).count == 1;
+  }
+
+  // Its inputs follow the `skipped` ones of the second layer.
+  Producer(const Group& group, size_t skipped, int64_t most_rows, CpuStep& step, WeightStore& weights)
+      : skipped_(step.number_inputs_from(skipped)),
+        left_(group.operands[0], Layout::unit_step, step),
+        rows_(group, left_.strides(), sizeof(float)),
+        gemm_(group, rows_, step, weights),
+        epilogue_(group, step, 0),
+        zeros_(rows_.padding_elements()),
+        table_(step.reserve_for_each_thread(rows_.scratch_bytes(most_rows))) {}
+
+  const float* fetch(const Launch& launch) const { return left_.fetch(own(launch)); }
+
+  void produce(const Launch& launch, int thread, const float* left, Span rows, float* out) const {
+    gemm_.multiply(launch, thread,
+                   {rows_.find(left, zeros_.data(), rows.first, rows.count, table_.in(launch, thread)),
+                    rows.count,
+                    {0, gemm_.products().columns},
+                    epilogue_.divert(own(launch), out)});
+  }
+
+ private:
+  Launch own(const Launch& launch) const {
+    return {launch.inputs.subspan(skipped_), {}, launch.workspace, launch.stream, launch.fault_code};
+  }
+
+  size_t skipped_;
+  Operand left_;
+  RowFinder rows_;
+  Gemm gemm_;
+  Epilogue epilogue_;
+  std::vector<float> zeros_;
+  Region table_;
+};
+
+class IntoDepthwiseStep final : public CpuStep {
+ public:
+  IntoDepthwiseStep(const Group& first, const Group& second, const SharedMachine& machine, WeightStore& weights)
+      : CpuStep(machine),
+        depthwise_(second, *this, weights),
+        ring_(depthwise_.sizes(), *this),
+        epilogue_(second, *this, depthwise_.sizes().x.out * depthwise_.sizes().channels),
+        producer_(first, second.inputs.size(), ring_.rows() * depthwise_.sizes().x.in, *this, weights) {}
+
+  void run(const Launch& launch) const override {
+    const ImageConv& conv = depthwise_.sizes();
+    const float* left = producer_.fetch(launch);
+    machine().share(conv.batch * conv.y.out, [&](Items& lines, int thread) {
+      RowRing::Reader reader(ring_, launch, thread);
+      while (const auto line = lines.next()) {
+        const int64_t image = *line / conv.y.out;
+        reader.prepare(image, *line % conv.y.out, [&](Span rows, float* to) {
+          producer_.produce(launch, thread, left,
+                            {(image * conv.y.in + rows.first) * conv.x.in, rows.count * conv.x.in}, to);
+        });
+        const Block block{*line * conv.x.out, 0, conv.x.out, conv.channels};
+        const Target target = epilogue_.open(launch, thread, block);
+        depthwise_.run_row(*line % conv.y.out, reader, conv.channels, target);
+        epilogue_.close(launch, thread, block, target);
+      }
+    });
+  }
+
+ private:
+  Depthwise depthwise_;
+  RowRing ring_;
+  Epilogue epilogue_;
+  Producer producer_;
+};
+
+class IntoProductStep final : public CpuStep {
+ public:
+  IntoProductStep(const Group& first, const Group& second, const SharedMachine& machine, WeightStore& weights)
+      : CpuStep(machine),
+        gemm_(second, RowFinder(second, second.operands[0].strides, sizeof(float)), *this, weights),
+        epilogue_(second, *this, kRows * gemm_.products().columns),
+        between_(reserve_for_each_thread(kRows * gemm_.products().depth * sizeof(float))),
+        producer_(first, second.inputs.size(), kRows, *this, weights) {}
+
+  void run(const Launch& launch) const override {
+    const Products& sizes = gemm_.products();
+    const float* left = producer_.fetch(launch);
+    machine().share(divide_up(sizes.rows, kRows), [&](Items& items, int thread) {
+      float* between = between_.in(launch, thread);
+      std::array<const void*, kRows> starts;
+      for (int64_t row = 0; row < kRows; ++row) starts[row] = between + row * sizes.depth;
+      while (const auto item = items.next()) {
+        const Block block{*item * kRows, 0, std::min(kRows, sizes.rows - *item * kRows), sizes.columns};
+        producer_.produce(launch, thread, left, {block.row, block.rows}, between);
+        const Target target = epilogue_.open(launch, thread, block);
+        gemm_.multiply(launch, thread,
+                       {{.starts = starts.data(), .depth = sizes.depth}, block.rows, {0, sizes.columns}, target});
+        epilogue_.close(launch, thread, block, target);
+      }
+    });
+  }
+
+ private:
+  static constexpr int64_t kRows = 48;
+
+  Gemm gemm_;
+  Epilogue epilogue_;
+  Region between_;
+  Producer producer_;
+};
+
+// Whether the second group reads all of the first one's result, row for row, and only as its left operand.
+bool feeds(const Group& first, const Group& second) {
+  if (!second.anchor || second.operands.size() != 2 || second.anchor_type.dtype != DType::f32) return false;
+  const View& view = second.operands[0];
+  return second.inputs[view.buffer] == first.outputs[0] && is_read_once(second, 0) && view.is_dense() &&
+         view.sizes.back() == first.kernel.extents[1] && product(view.sizes) == product(first.kernel.extents);
+}
+
+bool is_pointwise(const Group& group) {
+  if (!group.anchor->is<MatMul>() && !group.anchor->is<Conv>()) return false;
+  const Products products(group);
+  const Ints& sizes = group.operands[0].sizes;
+  const auto* conv = group.anchor->as<Conv>();
+  const bool moves = conv != nullptr && conv->window.strides != Ints(conv->window.rank(), 1);
+  return !moves && products.count == 1 && products.depth == sizes.back() &&
+         products.rows * products.depth == product(sizes) && constant_operand(group, 1) != nullptr;
+}
+
+template <class S>
+Tactic joint_tactic(std::string name, const Group& first, const Group& second, const SharedMachine& machine) {
+  return {std::move(name), [&first, &second, machine](WeightStore& weights) {
+            return std::make_unique<S>(first, second, machine, weights);
+          }};
+}
+
+}  // namespace
+
+Tactics joined_tactics(const Group& first, const Group& second, const SharedMachine& machine) {
+  if (!Producer::suits(first) || !feeds(first, second)) return {};
+  // It pays where the tensor between them would leave the cache, and the weights would not.
+  const int64_t cache = machine->cache_bytes();
+  const auto weight_bytes = [](const Group& group) { return product(group.operands[1].sizes) * 4; };
+  if (product(first.kernel.extents) * 4 < cache / 2 * machine->threads() ||
+      weight_bytes(first) + weight_bytes(second) > cache / 2 || !winograd_tactics(first, machine).empty()) {
+    return {};
+  }
+  if (Depthwise::suits(second)) return {joint_tactic<IntoDepthwiseStep>("gemm into depthwise", first, second, machine)};
+  if (is_pointwise(second)) return {joint_tactic<IntoProductStep>("gemm into gemm", first, second, machine)};
+  return {};
+}
+
+}  // namespace cutaway::cpu

@@ -1,0 +1,57 @@
+#include "backends/cpu/trial.h"
+
+namespace cutaway::cpu {
+namespace {
+
+using enum DType;
+using testing::ElementsAre;
+
+Value quantised(Value x, double scale, int zero) { return cast(clamp(map(Fn::round, x / scale) + zero, 0, 255), u8); }
+Value dequantised(Value x, double scale, int zero) { return (cast(x, f32) - zero) * scale; }
+
+constexpr int kEpilogues = 6;
+
+// The sums as they are, and what Q/DQ models do with them.
+Value with_epilogue(Graph& graph, Value sums, int kind) {
+  if (kind == 0) return sums;
+  const int64_t columns = sums.dim(-1).value();
+  const Value scales = constant(graph, random_tensor(f32, {columns}, 1, 1e-5, 3e-5));
+  const Value y = cast(sums - random_constant(graph, {columns}, i32), f32) * scales + random_constant(graph, {columns});
+  const auto residual = [&] { return dequantised(input(graph, to_ints(sums.shape()), u8), 0.0117, 131); };
+  if (kind == 1) return y;
+  if (kind == 2) return quantised(map(Fn::relu, y), 0.013, 5);
+  if (kind == 3) return quantised(y + residual(), 0.023, 100);
+  if (kind == 4) return quantised(residual() + dequantised(quantised(y, 0.0213, 120), 0.0213, 120), 0.0171, 0);
+  return quantised(map(Fn::gelu, y), 0.013, 20);
+}
+
+void check(const Op& op, const Ints& left, const Ints& right, const std::string& tactic) {
+  for (int kind = 0; kind < kEpilogues; ++kind) {
+    SCOPED_TRACE(kind);
+    Graph graph;
+    begin_node(graph, "node");
+    const Value x = input(graph, left, u8);
+    const Value sums = graph.emit(op, {x, constant(graph, random_tensor(i8, right, 2, -128, 128))});
+    graph.add_output("y", with_epilogue(graph, sums, kind));
+    std::vector<Tensor> inputs;
+    for (const Value in : graph.inputs()) inputs.push_back(random_tensor(u8, to_ints(in.shape()), 3, 0, 256));
+    // A value that lies within f32's rounding of a half may fall to either side.
+    EXPECT_THAT(check_tactics(graph, inputs, kind == 0 ? 0 : kind == 1 ? 1e-6 : 5e-4), ElementsAre(tactic));
+  }
+}
+
+TEST(CpuInteger, MultipliesMatrices) {
+  check(MatMul{}, {83, 21}, {21, 150}, "int8 gemm");
+  check(MatMul{}, {1, 4}, {4, 1000}, "int8 gemm");
+  check(MatMul{}, {2, 7, 130}, {130, 33}, "int8 gemm");
+}
+
+TEST(CpuInteger, Convolves) {
+  check(Conv{window(2, 2, 3)}, {1, 17, 15, 3}, {20, 7, 7, 3}, "int8 gemm");
+  check(Conv{window(2, 1, 1)}, {2, 5, 6, 34}, {70, 3, 3, 34}, "int8 gemm");
+  check(Conv{window(2, 1, 1), 2}, {1, 5, 6, 36}, {38, 3, 3, 18}, "int8 gemm");
+  check(Conv{window(2, 2, 1), 21}, {2, 13, 17, 21}, {21, 3, 3, 1}, "int8 depthwise");
+}
+
+}  // namespace
+}  // namespace cutaway::cpu
