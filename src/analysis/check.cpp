@@ -70,7 +70,10 @@ void add_dla_verdict(const Model& model, const Network& symbolic, const CheckOpt
 }  // namespace
 
 Checked check_model(const Model& model, const CheckOptions& options) {
-  const Imported imported = import_for_check(model, options.shapes);
+  return check_model(model, import_for_check(model, options.shapes), options);
+}
+
+Checked check_model(const Model& model, const Imported& imported, const CheckOptions& options) {
   const Network network(model, imported);
   Checked checked{imported.diagnostics};
   if (imported.graph) append(checked.diagnostics, rigid_axes(model, *imported.graph));

@@ -22,6 +22,7 @@ struct Checked {
 
 // Every fault of the model, what will bite later, and the verdicts that the options ask for. No weights are read.
 Checked check_model(const Model& model, const CheckOptions& options = {});
+Checked check_model(const Model& model, const Imported& imported, const CheckOptions& options);  // With its types.
 
 // The warnings, each in the file of its name. The import must have kept its types.
 Diagnostics rigid_axes(const Model& model, const Graph& graph);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/equivalence.h"
+#include "analysis/fix_for.h"
 #include "base/codes.h"
 #include "engine/names.h"
 #include "onnx/edit/transforms.h"
@@ -31,6 +32,7 @@ void apply(edit::Draft& draft, const EditRequest& request) {
   if (!request.dynamic_batch.empty()) edit::make_batch_dynamic(draft, request.dynamic_batch);
   if (!request.shapes.empty()) edit::fix_sizes(draft, request.shapes);
   if (request.opset) edit::change_opset(draft, *request.opset);
+  if (!request.fix_for.empty()) fix_for(draft, options_for_target(request.fix_for));
   if (request.fold) edit::fold_constants(draft);
   if (request.fp16) edit::convert_to_fp16(draft, nodes_matching(draft.model(), request.keep_fp32));
   if (request.prune) edit::prune(draft);
@@ -80,6 +82,7 @@ Edited edit_model(const Model& model, const EditRequest& request) {
   Edited edited{.model = draft.model(), .changes = draft.changes};
   const Diagnostics faults = errors_in(model);
   require_no_new_fault(faults, errors_in(edited.model));
+  if (!request.fix_for.empty()) edited.diagnostics = objections(edited.model, options_for_target(request.fix_for));
   if (!request.verify) return edited;
 
   const Equivalence equivalence = compare_answers(model, edited.model, request.dynamic_batch);
@@ -94,7 +97,7 @@ Edited edit_model(const Model& model, const EditRequest& request) {
 
 std::vector<std::string> summary_of(const Edited& edited) {
   std::vector<std::string> lines = edited.changes;
-  if (lines.empty()) lines.emplace_back("nothing needed changing");
+  if (lines.empty()) lines.emplace_back("nothing was changed");
   if (edited.error == 0) lines.emplace_back("verified: the answers are identical");
   if (edited.error > 0) lines.push_back(formatted("verified: the relative error is {:.1e}", *edited.error));
   return lines;

@@ -198,3 +198,29 @@ def test_a_model_that_cannot_run_is_edited_with_a_warning(tmp_path):
     result = run_json("edit", write_model(tmp_path / "m.onnx", graph), "-o", tmp_path / "out.onnx", "--prune")
     assert [finding["code"] for finding in result["diagnostics"]] == ["not-verified"]
     assert operators(tmp_path / "out.onnx") == ["Magic"]
+
+
+def test_expands_what_an_older_tensorrt_refuses(tmp_path):
+    graph = "m (float[n,4,6] x) => (float[n,4,6] y) { l = LayerNormalization(x, w, b)  g = Gelu(l)  y = Mish(g) }"
+    model = write_model(tmp_path / "m.onnx", graph, 20, w=normal(6), b=normal(6, seed=1))
+    run("check", model, "--target", "tensorrt:8.5", status=1)
+    result = edited(model, "--fix-for", "tensorrt:8.5")
+    run("check", result, "--target", "tensorrt:8.5")
+    assert_same_answers(model, result, x=normal(2, 4, 6))
+    assert "LayerNormalization" in operators(edited(model, "--fix-for", "tensorrt:8.6"))
+
+
+def test_reports_what_no_rewrite_mends(tmp_path):
+    model = write_model(tmp_path / "m.onnx", "m (float[3,3] x) => (float y) { y = Det(x) }")
+    result = run_json("edit", model, "-o", tmp_path / "out.onnx", "--fix-for", "jetpack:6.2")
+    assert (result["changes"], result["diagnostics"][0]["code"]) == ([], "tensorrt-operator")
+
+
+@pytest.mark.parametrize(("size", "steps"), [(8, 1), (16, 2)])
+def test_global_pooling_moves_onto_the_dla(tmp_path, size, steps):
+    graph = CNN.replace("8,8", f"{size},{size}")
+    model = write_model(tmp_path / "m.onnx", graph, w=normal(32, 3, 3, 3), fc=normal(32, 10))
+    result = edited(model, "--fix-for", "dla:orin")
+    assert operators(result).count("AveragePool") == steps
+    assert [len(run_json("check", path, "--dla", "orin")["dla"]["subgraphs"]) for path in (model, result)] == [2, 1]
+    assert_same_answers(model, result, x=normal(1, 3, size, size))
