@@ -6,6 +6,7 @@ namespace cutaway::cli {
 Command bench_command();
 Command build_command();
 Command check_command();
+Command debug_command();
 Command diff_command();
 Command doctor_command();
 Command edit_command();
@@ -20,6 +21,7 @@ const std::vector<Command>& commands() {
       run_command(),
       bench_command(),
       inspect_command(),
+      debug_command(),
       diff_command(),
       edit_command(),
       doctor_command(),

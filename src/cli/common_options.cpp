@@ -13,6 +13,10 @@ Options engine_options() {
   return {
       {"--device", "DEVICE", "auto (the default), cpu, cuda, cuda:N or reference"},
       {"--precision", "PRECISION", "fp32 (the default: the model's own types), tf32, fp16 or bf16"},
+      {.name = "--fp32-node",
+       .value = "NODE",
+       .help = "keep it out of fp16 or bf16; * and ? match anything",
+       .repeats = true},
       {"--threads", "N", "threads on the CPU (default: all cores)"},
       shapes_option(),
       {"--tune", "SECONDS", "the longest that timing tactics may take; 0 picks them untimed"},
@@ -26,6 +30,7 @@ BuildOptions read_engine_options(const Arguments& arguments, const BuildOptions&
   options.device = arguments.text("--device", defaults.device);
   if (arguments.has("--precision")) options.precision = parse_precision(arguments.text("--precision"));
   options.threads = static_cast<int>(arguments.integer("--threads", defaults.threads, 0, kMostThreads));
+  options.fp32_nodes = arguments.texts("--fp32-node");
   options.shapes = read_shapes(arguments);
   options.tuning_seconds = arguments.real("--tune", defaults.tuning_seconds);
   if (arguments.has("--no-cache")) options.use_cache = false;

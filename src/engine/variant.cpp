@@ -17,11 +17,7 @@ std::shared_ptr<const Graph> optimised(Graph graph, const BuildOptions& options,
   const Stopwatch clock;
   compiler.journal().begin("optimising");
   Provenance& provenance = graph.provenance();
-  std::vector<std::string> names;
-  for (const SourceNode& node : provenance.nodes) names.push_back(node.name);
-  for (const size_t node : select_names(names, options.fp32_nodes, "node")) {
-    provenance.keep_precision.push_back(static_cast<int>(node));
-  }
+  provenance.keep_precision = select_nodes(provenance, options.fp32_nodes);
   provenance.rewrites_left = options.most_rewrites.value_or(-1);
   if (compiler.device().name() == "cpu") passes::multiply_integers(graph);
   optimise(graph, options.precision);

@@ -25,4 +25,7 @@ DType numpy_dtype(DType dtype);
 // Writes the tensor in its numpy_dtype().
 void write_npy(const std::string& path, const Tensor& tensor);
 
+// Packs .npy files, each given as its array's name and its path, without holding them in memory.
+void write_npz(const std::string& path, const std::vector<std::pair<std::string, std::string>>& files);
+
 }  // namespace cutaway

@@ -12,23 +12,22 @@ namespace cutaway::edit {
 namespace {
 
 constexpr int64_t kFewElements = 64;  // A constant of no more is taken for a size or a factor, not for data.
-constexpr float kLargestHalf = 65504;
-constexpr float kSmallestHalf = 0x1p-24F;
 
 using Formals = std::vector<onnx::OpSchema::FormalParameter>;
 
 // The name of the slot's type, if that may be f16.
-std::optional<std::string> half_variable(const Formals& formals, int slot) {
+std::optional<std::string> half_variable(const Formals& formals, int slot, DType half) {
   if (formals.empty()) return {};
   const auto& formal = formals[std::min<size_t>(slot, formals.size() - 1)];
-  const bool takes_half =
-      std::ranges::any_of(formal.GetTypes(), [](const auto* type) { return *type == "tensor(float16)"; });
+  const bool takes_half = std::ranges::any_of(
+      formal.GetTypes(), [&](const auto* type) { return *type == formatted("tensor({})", long_name(half)); });
   return takes_half ? std::optional(formal.GetTypeStr()) : std::nullopt;
 }
 
 class Converter {
  public:
-  Converter(Draft& draft, const std::set<std::string>& kept) : draft_(draft), kept_(kept), analysis_(draft.analyse()) {}
+  Converter(Draft& draft, DType half, const std::set<std::string>& kept)
+      : draft_(draft), half_(half), kept_(kept), analysis_(draft.analyse()) {}
 
   void run() {
     onnx::GraphProto& graph = draft_.graph();
@@ -43,12 +42,12 @@ class Converter {
     finish_constants();
     for (onnx::ValueInfoProto& value : *graph.mutable_value_info()) {
       if (halves_.contains(value.name()))
-        value.mutable_type()->mutable_tensor_type()->set_elem_type(onnx::TensorProto::FLOAT16);
+        value.mutable_type()->mutable_tensor_type()->set_elem_type(dtype_to_onnx(half_));
     }
-    if (converted_ > 0) draft_.changes.push_back(formatted("converted {} to fp16", counted(converted_, "node")));
+    if (converted_ > 0) draft_.changes.push_back(formatted("converted {} to {}", counted(converted_, "node"), word_));
     if (!clamped_.empty()) {
-      draft_.changes.push_back(formatted("clamped {} to the range of fp16, such as `{}`",
-                                         counted(std::ssize(clamped_), "constant"), clamped_[0]));
+      draft_.changes.push_back(formatted("clamped {} to the range of {}, such as `{}`",
+                                         counted(std::ssize(clamped_), "constant"), word_, clamped_[0]));
     }
   }
 
@@ -74,7 +73,7 @@ class Converter {
       return {};
     for (int slot = 0; slot < node.input_size(); ++slot) {
       if (!node.input(slot).empty() && !type_of(analysis_, node.input(slot))) return {};
-      const std::optional<std::string> variable = half_variable(schema.inputs(), slot);
+      const std::optional<std::string> variable = half_variable(schema.inputs(), slot, half_);
       if (variable && is_f32(node.input(slot))) variables.insert(*variable);
     }
     return variables;
@@ -95,7 +94,7 @@ class Converter {
     const auto variables =
         schema && !is_arithmetic_on_sizes ? narrowed_variables(node, *schema->original) : std::set<std::string>();
     const auto is_narrowed = [&](const Formals& formals, int slot) {
-      return variables.contains(half_variable(formals, slot).value_or(""));
+      return variables.contains(half_variable(formals, slot, half_).value_or(""));
     };
     for (int slot = 0; slot < node.input_size(); ++slot) {
       const std::string name = node.input(slot);
@@ -107,7 +106,7 @@ class Converter {
       const std::string name = node.output(slot);
       if (!is_f32(name) || !is_narrowed(schema->original->outputs(), slot)) continue;
       if (pinned_.contains(name)) {
-        node.set_output(slot, twins_[name] = draft_.fresh_name(name + "_fp16"));
+        node.set_output(slot, twins_[name] = draft_.fresh_name(name + "_" + word_));
         restored.push_back(name);
       } else {
         halves_.insert(name);
@@ -131,11 +130,11 @@ class Converter {
   std::string as_half(const std::string& name) {
     if (halves_.contains(name)) return name;
     if (twins_.contains(name)) return twins_[name];
-    const std::string& twin = twins_[name] = draft_.fresh_name(name + "_fp16");
+    const std::string& twin = twins_[name] = draft_.fresh_name(name + "_" + word_);
     if (value_of(analysis_, name)) {
       constants_.push_back(name);
     } else {
-      cast(name, twin, onnx::TensorProto::FLOAT16);
+      cast(name, twin, dtype_to_onnx(half_));
     }
     return twin;
   }
@@ -147,14 +146,13 @@ class Converter {
     bool is_clamped = false;
     for (int64_t i = 0; i < value.count(); ++i) {
       const float element = value.data<float>()[i];
-      const float least = value.count() == 1 && element != 0 ? kSmallestHalf : 0;
-      const float size =
-          std::isfinite(element) ? std::clamp(std::abs(element), least, kLargestHalf) : std::abs(element);
+      const float least = value.count() == 1 && element != 0 ? smallest_ : 0;
+      const float size = std::isfinite(element) ? std::clamp(std::abs(element), least, largest_) : std::abs(element);
       is_clamped |= std::isfinite(element) && size != std::abs(element);
       result.data<float>()[i] = std::copysign(size, element);
     }
     if (is_clamped) clamped_.push_back(name);
-    return result.converted(DType::f16);
+    return result.converted(half_);
   }
 
   // A weight that only f16 nodes read keeps its name and its place.
@@ -179,6 +177,10 @@ class Converter {
   }
 
   Draft& draft_;
+  DType half_;
+  std::string word_ = half_ == DType::f16 ? "fp16" : "bf16";
+  float smallest_ = half_ == DType::f16 ? 0x1p-24F : 0x1p-133F;
+  float largest_ = static_cast<float>(highest(half_).real());
   const std::set<std::string>& kept_;
   Imported analysis_;
   Nodes nodes_;
@@ -193,9 +195,11 @@ class Converter {
 
 }  // namespace
 
-void convert_to_fp16(Draft& draft, const std::set<std::string>& kept) {
+void convert_to_fp16(Draft& draft, const std::set<std::string>& kept) { convert_to_half(draft, DType::f16, kept); }
+
+void convert_to_half(Draft& draft, DType half, const std::set<std::string>& kept) {
   sort_graph(draft.graph());
-  Converter(draft, kept).run();
+  Converter(draft, half, kept).run();
 }
 
 }  // namespace cutaway::edit

@@ -33,6 +33,7 @@ void change_opset(Draft& draft, int64_t opset);
 // Computes and stores in f16 what was f32, with explicit Casts. Inputs, outputs, subgraphs, arithmetic on shapes and
 // the nodes named in `kept` stay as they are.
 void convert_to_fp16(Draft& draft, const std::set<std::string>& kept = {});
+void convert_to_half(Draft& draft, DType half, const std::set<std::string>& kept);  // The same, to f16 or bf16.
 
 // Replaces those of these nodes that have a definition in simpler operators by it, and returns their number.
 int expand_nodes(Draft& draft, const std::set<std::string>& nodes);
