@@ -18,6 +18,9 @@ class FusionPolicy {
   // Otherwise an earlier group makes a dense copy.
   virtual bool reads_in_place(const Node& anchor, int operand, const View& view) const = 0;
 
+  // Whether such a view may have a period, as the mask of windowed attention has: it is the same for each image.
+  virtual bool reads_periodic(const Node& /*anchor*/, int /*operand*/) const { return false; }
+
   // Above 1, the device is like a GPU: launches are dear, and it takes this many results of a reduction to keep it
   // busy. The fuser then splits long reductions with fewer results, and merges some small ones.
   virtual int processors() const { return 1; }

@@ -16,7 +16,7 @@ bool View::is_dense() const {
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     if (sizes[axis] != 1 && strides[axis] != dense[axis]) return false;
   }
-  return offset == 0;
+  return offset == 0 && period == 0;
 }
 
 std::string signature(const Group& group) {
@@ -28,8 +28,8 @@ std::string signature(const Group& group) {
   if (group.anchor) text += formatted("{} -> {}\n", *group.anchor, group.anchor_type);
   for (size_t position = 0; position < group.operands.size(); ++position) {
     const View& view = group.operands[position];
-    text +=
-        formatted("  {} from in{} + {} by {}\n", group.operand_types[position], view.buffer, view.offset, view.strides);
+    text += formatted("  {} from in{} + {} by {}{}\n", group.operand_types[position], view.buffer, view.offset,
+                      view.strides, view.period == 0 ? "" : formatted(" modulo {}", view.period));
   }
   return group.kernel.body.empty() ? text : text + to_string(group.kernel);
 }

@@ -15,7 +15,8 @@ struct View {
   DType dtype = DType::f32;  // As stored. It differs from Group::operand_types where a cast was absorbed.
   int64_t offset = 0;
   Ints sizes;
-  Ints strides;  // Never negative. Zero broadcasts.
+  Ints strides;        // Never negative. Zero broadcasts.
+  int64_t period = 0;  // Unless it is 0, positions on the first axis count modulo it. Only where the policy agrees.
 
   bool is_dense() const;  // Row-major, from element 0.
 };

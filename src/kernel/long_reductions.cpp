@@ -9,7 +9,7 @@ namespace cutaway {
 namespace {
 
 // One processor of a GPU reads about this many elements in the time of a launch.
-constexpr int64_t kLong = 64 << 10;
+constexpr int64_t kLong = 48 << 10;
 constexpr int64_t kPiece = 8 << 10;  // It fits a block's registers.
 constexpr int64_t kSector = 16;      // Neighbouring elements that only one processor should read.
 

@@ -19,8 +19,11 @@ bool is_absorbable_cast(Value value) {
 std::optional<View> as_view(const Index& element, const Ints& sizes, DType dtype) {
   View view{.dtype = dtype, .offset = element.constant(), .sizes = sizes, .strides = Ints(sizes.size())};
   for (const auto& [coefficient, atom] : element.terms()) {
-    if (atom.divides() || coefficient < 0) return {};
-    view.strides[atom.id] = coefficient;
+    const bool is_period = atom.kind == Index::Atom::Kind::remainder && *atom.of == Index::axis(0, sizes[0]) &&
+                           view.period == 0 && element.coefficient_of(0) == 0;
+    if ((atom.divides() && !is_period) || coefficient < 0) return {};
+    if (is_period) view.period = atom.divisor;
+    view.strides[is_period ? 0 : atom.id] = coefficient;
   }
   // An axis of one element has no stride of its own. Libraries like the one that a dense array would have.
   for (size_t axis = sizes.size(); axis-- > 0;) {
@@ -41,7 +44,8 @@ OperandView choose_operand_view(const Node& anchor, int operand, const FusionPol
   OperandView chosen;
   for (;; value = value.operand(0)) {
     if (!value.as<Reshape>()) {
-      const std::optional<View> view = as_view(flattened(at, sizes_of(value)), sizes, value.dtype());
+      std::optional<View> view = as_view(flattened(at, sizes_of(value)), sizes, value.dtype());
+      if (view && view->period != 0 && !policy.reads_periodic(anchor, operand)) view.reset();
       const bool is_plain = view && view->is_dense() && view->dtype == dtype && count_of(value) == product(sizes);
       if (is_plain || (view && policy.reads_in_place(anchor, operand, *view))) chosen = {value, *view, origins};
     }

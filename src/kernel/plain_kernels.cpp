@@ -14,7 +14,8 @@ int convert(Kernel& kernel, int argument, DType to, bool soft) {
   return append(kernel, {.kind = Kind::cast, .dtype = to, .arguments = {argument}, .cast = {to, soft && is_half(to)}});
 }
 
-int load(Kernel& kernel, const View& view, const Coordinates& at, std::vector<Guard> guards = {}) {
+int load(Kernel& kernel, const View& view, Coordinates at, std::vector<Guard> guards = {}) {
+  if (view.period != 0) at[0] = at[0] % view.period;
   Index index = view.offset;
   for (size_t axis = 0; axis < at.size(); ++axis) index = index + at[axis] * view.strides[axis];
   std::erase_if(guards, [](const Guard& guard) { return guard.always_holds(); });

@@ -12,7 +12,8 @@ constexpr int64_t kMostTerms = 1 << 20;
 }  // namespace
 
 Outcome merge_pool_into_product(Rewriter& rewriter, Value root) {
-  if (!root.as<MatMul>() || root.operand(1).rank() != 2 || !is_float(root.dtype()) || count_of(root) == 0) {
+  if (!root.as<MatMul>() || !constant_of(root.operand(1)) || root.operand(1).rank() != 2 || !is_float(root.dtype()) ||
+      count_of(root) == 0) {
     return Outcome::no_match;
   }
   Value pooled = root.operand(0);
@@ -28,9 +29,11 @@ Outcome merge_pool_into_product(Rewriter& rewriter, Value root) {
     return Outcome::no_match;
   }
   Ints axes = pool->axes;
-  axes.push_back(x.rank() - 1);
-  const Value terms = at_least_f32(unsqueeze(x, x.rank())) * at_least_f32(weights);
-  const Value total = reduce(Reduction::mean, terms, axes) * weights.dim(0).value();
+  axes.push_back(x.rank());
+  const Ints sizes = sizes_of(weights);
+  const Value by_column = constant(root.graph(), constant_of(weights)->strided(0, {sizes[1], sizes[0]}, {1, sizes[1]}));
+  const Value terms = at_least_f32(unsqueeze(x, x.rank() - 1)) * at_least_f32(by_column);
+  const Value total = reduce(Reduction::mean, terms, axes) * sizes[0];
   return rewriter.replace(root, reshape(soft_cast(total, root.dtype()), root.shape()));
 }
 

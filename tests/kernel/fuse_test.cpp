@@ -74,6 +74,14 @@ TEST_F(Fuse, AttentionReadsMergedProjectionsInPlace) {
   EXPECT_THAT(groups[1].operands[2].strides, ElementsAre(120, 24, 4, 1));
 }
 
+TEST_F(Fuse, AttentionReadsAMaskThatRepeatsForEachImage) {
+  const Value x = input({6, 5, 2, 4});
+  const Value mask = reshape(broadcast(weights({3, 2, 5, 5}), {2, 3, 2, 5, 5}), {6, 2, 5, 5});
+  const auto groups = groups_for({graph_.emit(Attention{0.5}, {x, x, x, mask})});
+  ASSERT_THAT(titles(groups), ElementsAre("attention"));
+  EXPECT_EQ(groups[0].operands[3].period, 3);
+}
+
 class FirstLayer : public Fuse {
  protected:
   Value convolved() {

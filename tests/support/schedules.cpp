@@ -104,7 +104,13 @@ Tensor evaluate_anchor(const Group& group, const std::vector<Tensor>& inputs) {
   std::vector<Tensor> operands;
   for (const View& view : group.operands) {
     const DType dtype = group.operand_types[operands.size()].dtype;
-    operands.push_back(inputs[view.buffer].strided(view.offset, view.sizes, view.strides).converted(dtype));
+    if (view.period == 0) {
+      operands.push_back(inputs[view.buffer].strided(view.offset, view.sizes, view.strides).converted(dtype));
+    } else {
+      std::vector copy{Tensor(dtype, view.sizes)};
+      interpret(copy_kernel(view, dtype), {inputs[view.buffer]}, copy);
+      operands.push_back(copy[0]);
+    }
   }
   return evaluate(group.anchor.value(), operands)[0];
 }

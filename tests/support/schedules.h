@@ -16,6 +16,7 @@ class UniformPolicy : public FusionPolicy {
   bool reads_in_place(const Node& /*anchor*/, int /*operand*/, const View& /*view*/) const override {
     return in_place_;
   }
+  bool reads_periodic(const Node& /*anchor*/, int /*operand*/) const override { return true; }
   int processors() const override { return 100; }
 
  private:

@@ -33,26 +33,14 @@ BodyPrinter::BodyPrinter(const Kernel& kernel, const BufferCounts& buffers, Code
       code_(code),
       over_domain_(varies_over_domain(kernel)),
       coarse_(may_be_coarse(kernel)),
-      provided_(kernel.body.size()) {}
+      provided_(kernel.body.size()) {
+  for (int id = 0; id < std::ssize(kernel.body); ++id) choices_.push_back(choices_of(kernel, id));
+}
 
 void BodyPrinter::begin(std::vector<Point> points) {
   points_ = std::move(points);
   values_.assign(kernel_.body.size(), {});
   loaded_.assign(kernel_.body.size(), {});
-}
-
-// The loads that an instruction chooses among, if that is all it does. Where the guards of several hold, the last wins.
-// A concatenation is such a chain, and becomes one load through a chosen address.
-std::vector<int> BodyPrinter::alternatives(int instruction) const {
-  const Instruction& in = kernel_.body[instruction];
-  if (in.kind == Kind::load) return {instruction};
-  if (in.kind != Kind::map || in.fn != Fn::select) return {};
-  const Instruction& test = kernel_.body[in.arguments[0]];
-  const Instruction& chosen = kernel_.body[in.arguments[1]];
-  if (test.kind != Kind::inside || chosen.kind != Kind::load || chosen.guards != test.guards) return {};
-  std::vector<int> loads = alternatives(in.arguments[2]);
-  if (!loads.empty()) loads.push_back(in.arguments[1]);
-  return loads;
 }
 
 std::vector<int> BodyPrinter::loads_behind(const std::vector<int>& roots) const {
@@ -61,7 +49,7 @@ std::vector<int> BodyPrinter::loads_behind(const std::vector<int>& roots) const 
   std::vector<int> loads;
   for (int id = static_cast<int>(needed.size()); id-- > 0;) {
     if (!needed[id] || !provided_[id].empty()) continue;
-    if (!alternatives(id).empty()) {
+    if (!choices_[id].empty()) {
       loads.push_back(id);
     } else {
       for (const int argument : kernel_.body[id].arguments) needed[argument] = true;
@@ -73,8 +61,7 @@ std::vector<int> BodyPrinter::loads_behind(const std::vector<int>& roots) const 
 
 void BodyPrinter::load_for(const std::vector<int>& roots) {
   std::vector<int> loads = loads_behind(roots);
-  for (int id = 0; id < std::ssize(kernel_.body); ++id) {
-    if (kernel_.body[id].kind != Kind::position) continue;
+  for (const int id : instructions_of_kind(kernel_, Kind::position)) {
     // Indices of gathers come first, so that no gather waits for another.
     std::vector<int> first = loads_behind({id});
     std::erase_if(first, [&](int load) { return !dependencies(kernel_.body[load]).empty(); });
@@ -95,35 +82,35 @@ void BodyPrinter::load_constants_for(const std::vector<int>& roots) {
 
 void BodyPrinter::issue(int instruction, bool early) {
   if (!loaded_[instruction].empty()) return;
-  const std::vector<int> loads = alternatives(instruction);
-  const Instruction& fallback = kernel_.body[loads[0]];
+  const std::vector<Choice>& choices = choices_[instruction];
+  const Instruction& fallback = choices[0].load;
   std::vector<Wanted> wanted(points_.size());
   std::vector<Texts> conditions(points_.size());
   for (int point = 0; point < std::ssize(points_); ++point) {
-    for (const int load : loads) {
-      std::vector<Guard> guards = at(kernel_.body[load].guards, point);
+    for (const auto& [load, further] : choices) {
+      std::vector<Guard> guards = at(load.guards, point);
       std::ranges::copy(liveness(instruction, point), std::back_inserter(guards));
       conditions[point].push_back(code_.condition(guards));
-      wanted[point].indices.push_back(at(kernel_.body[load].index, point));
+      wanted[point].indices.push_back(at(load.index, point));
+      wanted[point].context += formatted("{},{},", conditions[point].back(), at(further, point));
     }
-    wanted[point].context = joined(conditions[point], ",");
   }
 
   loaded_[instruction].resize(points_.size());
   for (const VectorAccess& access : find_vectors(wanted, widest_vector(fallback.dtype))) {
     std::string from;
     Texts tests;
-    for (size_t choice = 0; choice < loads.size(); ++choice) {
+    for (size_t choice = 0; choice < choices.size(); ++choice) {
       const std::string& test = conditions[access.first][choice];
       if (test == "false") continue;
-      const std::string place = address(kernel_.body[loads[choice]], wanted[access.first].indices[choice]);
+      const std::string place = address(choices[choice], wanted[access.first].indices[choice], test, access.first);
       from =
           from.empty() || test.empty() ? place : code_.name("void*", formatted("{} ? {} : {}", test, place, from), 'p');
       tests.push_back(test.empty() ? "true" : test);
     }
     if (from.empty()) continue;
     const int bytes = access.width * static_cast<int>(byte_size(fallback.dtype));
-    const bool is_constant = loads.size() == 1 && buffers_.is_constant(fallback.buffer);
+    const bool is_constant = kernel_.body[instruction].kind == Kind::load && buffers_.is_constant(fallback.buffer);
     const std::string load =
         early || std::ranges::count(tests, "true") == 0
             ? formatted("fused::load_if<{}>({}, {}, {:#x})", bytes, joined(tests, " | "), from, fill_pattern(fallback))
@@ -137,7 +124,7 @@ void BodyPrinter::issue(int instruction, bool early) {
 const Texts& BodyPrinter::values(int instruction) {
   Texts& texts = values_[instruction];
   if (!texts.empty()) return texts;
-  if (!alternatives(instruction).empty()) issue(instruction, false);
+  if (!choices_[instruction].empty()) issue(instruction, false);
   for (int point = 0; point < std::ssize(points_); ++point) texts.push_back(compute(instruction, point));
   return texts;
 }
@@ -148,7 +135,7 @@ std::string BodyPrinter::compute(int instruction, int point) {
   if (!provided_[instruction].empty()) return provided_[instruction][points_[point].row];
   if (!loaded_[instruction].empty()) {
     const auto& [words, lane] = loaded_[instruction][point];
-    if (words.empty()) return literal_text(in.dtype, kernel_.body[alternatives(instruction)[0]].value);
+    if (words.empty()) return literal_text(in.dtype, choices_[instruction][0].load.value);
     const std::string text = formatted("fused::element<{}, {}>({})", stored_type(in.dtype), lane, words);
     return named(is_small_float(in.dtype) ? formatted("fused::{}::decode({})", in.dtype, text) : text);
   }
@@ -235,6 +222,21 @@ std::vector<Guard> BodyPrinter::liveness(int instruction, int point) const {
 
 std::string BodyPrinter::address(const Instruction& access, const Index& index) {
   return formatted("{}{} + {}", access.kind == Kind::load ? "in" : "out", access.buffer, code_.text_of(index));
+}
+
+std::string BodyPrinter::address(const Choice& choice, const Index& index, const std::string& test, int point) {
+  if (choice.further == 0) return address(choice.load, index);
+  std::string buffer = code_.text_of(at(choice.further, point) + choice.load.buffer);
+  if (!test.empty()) buffer = formatted("{} ? {} : 0", test, buffer);
+  return formatted("(const {}*)buffers.at[{}] + {}", stored_type(choice.load.dtype), buffer, code_.text_of(index));
+}
+
+std::vector<int> instructions_of_kind(const Kernel& kernel, Kind kind) {
+  std::vector<int> found;
+  for (int id = 0; id < std::ssize(kernel.body); ++id) {
+    if (kernel.body[id].kind == kind) found.push_back(id);
+  }
+  return found;
 }
 
 void declare_pointers(const Kernel& kernel, const BufferCounts& buffers, Kind access, Code& code) {

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "backends/cuda/codegen/choices.h"
 #include "backends/cuda/codegen/code.h"
 #include "backends/cuda/codegen/generate.h"
 
@@ -52,7 +53,6 @@ class BodyPrinter {
     int lane = 0;
   };
 
-  std::vector<int> alternatives(int instruction) const;
   std::vector<int> loads_behind(const std::vector<int>& roots) const;
   void issue(int instruction, bool early);
   std::string compute(int instruction, int point);
@@ -60,6 +60,7 @@ class BodyPrinter {
   std::vector<Guard> at(const std::vector<Guard>& guards, int point);
   std::vector<Guard> liveness(int instruction, int point) const;
   std::string address(const Instruction& access, const Index& index);
+  std::string address(const Choice& choice, const Index& index, const std::string& test, int point);
 
   const Kernel& kernel_;
   const BufferCounts& buffers_;
@@ -69,10 +70,13 @@ class BodyPrinter {
   std::vector<Point> points_;
   std::vector<Register> registers_;
   // By instruction:
+  std::vector<std::vector<Choice>> choices_;
   std::vector<Texts> provided_;
   std::vector<Texts> values_;
   std::vector<std::vector<Lane>> loaded_;
 };
+
+std::vector<int> instructions_of_kind(const Kernel& kernel, Instruction::Kind kind);
 
 // Declares the typed pointers that the body uses: in0, out0, and so on.
 void declare_pointers(const Kernel& kernel, const BufferCounts& buffers, Instruction::Kind access, Code& code);

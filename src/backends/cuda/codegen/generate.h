@@ -31,12 +31,11 @@ std::vector<GeneratedKernel> generate(const Kernel& kernel, const BufferCounts& 
 std::string preamble(const BufferCounts& buffers);
 
 struct EpilogueOptions {
-  std::string name = "Epilogue";
   // finish() stores nothing, and takes one more parameter, `float (&result)[lanes]`. The result is not yet rounded.
   bool returns = false;
 };
 
-// Whether the epilogue has one store, dense and of a float type up to f32, as `returns` requires.
+// Whether the kernel has no reduction and one store, which is dense and of a float type up to f32.
 bool can_return(const Group& group);
 
 // An anchor's epilogue, for the hand-written kernels. It handles `lanes` neighbouring columns of one row, with vector
@@ -47,5 +46,18 @@ bool can_return(const Group& group);
 //     static __device__ void finish(const Buffers&, int row, int column, const float (&anchor)[lanes], const Loaded&);
 //   };
 std::string print_epilogue(const Group& group, int lanes, const EpilogueOptions& options = {});
+
+// A group with no anchor that can_return(), for a hand-written kernel that reads its result as a matrix of `columns`
+// columns. It computes `lanes` neighbouring columns of several rows, and stores nothing.
+//   struct Prologue {
+//     struct Loaded { ... };
+//     static __device__ Loaded load(const Buffers&, const int (&rows)[rows], int column);
+//     static __device__ void finish(const int (&rows)[rows], int column, const Loaded&, float (&result)[rows * lanes]);
+//   };
+struct Prologue {
+  std::string text;
+  int loaded_bytes = 0;
+};
+Prologue print_prologue(const Group& group, int64_t columns, int rows, int lanes);
 
 }  // namespace cutaway::cuda

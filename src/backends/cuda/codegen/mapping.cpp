@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <utility>
 
 #include "base/tensor.h"
 
@@ -23,7 +24,8 @@ int64_t power_of_two_up(int64_t value) { return static_cast<int64_t>(std::bit_ce
 struct Traffic {
   Ints loaded;  // Bytes, by the axis along which they are.
   Ints stored;
-  int64_t lanes = 1;  // Elements in 16 bytes, for the narrowest of the large accesses.
+  int64_t lanes = 1;          // Elements in 16 bytes, for the narrowest of the large accesses.
+  int64_t fewest_lanes = 16;  // The same for the widest of all. With more, a warp's accesses to it leave gaps.
 };
 
 Traffic measure_traffic(const Kernel& kernel) {
@@ -40,6 +42,7 @@ Traffic measure_traffic(const Kernel& kernel) {
     }
     const auto size = static_cast<int64_t>(byte_size(in.dtype));
     if (contiguous >= 0) (in.kind == Kind::load ? traffic.loaded : traffic.stored)[contiguous] += elements * size;
+    if (contiguous == rank - 1) traffic.fewest_lanes = std::min(traffic.fewest_lanes, std::max<int64_t>(16 / size, 4));
     accesses.emplace_back(elements, size);
   }
   const int64_t most = std::ranges::max(accesses).first;
@@ -67,7 +70,7 @@ class MappingChooser {
       : kernel_(kernel),
         traffic_(measure_traffic(kernel)),
         multiprocessors_(target.multiprocessors),
-        most_points_(std::clamp<int64_t>(kMostStatements / std::ssize(kernel.body), 8, 128)) {}
+        most_points_(std::clamp<int64_t>(kMostStatements / std::ssize(kernel.body), 16, 128)) {}
 
   std::vector<Mapping> choose() && {
     if (kernel_.parallel_axes == std::ssize(kernel_.extents)) {
@@ -121,6 +124,10 @@ class MappingChooser {
     const auto add_flat = [&](int64_t lanes, int64_t repeats) {
       Mapping mapping = tiled(stored, lanes);
       mapping.repeats = std::clamp<int64_t>(most_points_ / product(mapping.tile), 1, repeats);
+      // Tiles one above the other share whatever depends on the column alone, such as a scale for each channel.
+      if (stored > 0 && mapping.tile[stored - 1] == 1 && kernel_.extents[stored - 1] % mapping.repeats == 0) {
+        mapping.tile[stored - 1] = std::exchange(mapping.repeats, 1);
+      }
       mapping.threads = block_for(parallel_tiles(kernel_, mapping) / mapping.repeats);
       add(mapping);
     };
@@ -128,9 +135,10 @@ class MappingChooser {
     if (transposes) {
       // What a transposition mixes may lie close enough together for the cache to sort it out.
       add_flat(traffic_.lanes, product(widest.tile) < traffic_.lanes ? 4 : 1);
-    } else if (parallel_tiles(kernel_, widest) >= 2 * wave()) {
+    } else if (parallel_tiles(kernel_, widest) >= wave()) {
       const int64_t repeats = product(widest.tile) < traffic_.lanes ? 4 : 2;
       for (const int64_t each : {repeats, repeats / 2, repeats * 2}) add_flat(traffic_.lanes, each);
+      if (traffic_.fewest_lanes < traffic_.lanes) add_flat(traffic_.fewest_lanes, 4);
     } else {
       add_flat(traffic_.lanes, 1);
       if (parallel_tiles(kernel_, widest) >= 4 * kWarp) add_flat(traffic_.lanes / 2, 1);
@@ -163,23 +171,27 @@ class MappingChooser {
 
   // The domain is contiguous, as in a norm over the last axis.
   void add_rows(int axis) {
-    Mapping mapping = tiled(axis, traffic_.lanes);
-    const int64_t rows = parallel_tiles(kernel_, mapping);
-    const int64_t tiles = domain_tiles(kernel_, mapping);
-    const bool is_large = rows * tiles >= wave();
-    // Rows of one thread share the loads of a norm's scale and bias.
-    using Shapes = std::vector<std::pair<int64_t, int64_t>>;
-    for (const auto& [trips, repeats] :
-         is_large ? Shapes{{4, 1}, {2, 1}, {1, 4}, {4, 2}} : Shapes{{1, 1}, {4, 1}, {2, 1}}) {
-      mapping.repeats = repeats;
-      const int64_t wanted = divide_up(tiles, trips);
-      mapping.partners = wanted <= kWarp ? power_of_two_up(wanted) : std::min(round_up(wanted, kWarp), kMostThreads);
-      mapping.threads =
-          mapping.partners * std::max<int64_t>(block_for(rows / repeats * mapping.partners) / mapping.partners, 1);
-      if (mapping.partners > kWarp) mapping.threads = mapping.partners;
-      set_unroll(mapping);
-      if (repeats == 1 || mapping.partners * mapping.unroll >= tiles) add(mapping);
+    if (product(kernel_.extents) < wave() * traffic_.lanes / 4) {
+      for (const int64_t trips : {4, 1, 2}) add_rows(tiled(axis, traffic_.lanes), trips, 1);
+      return;
     }
+    for (const int64_t trips : {4, 2}) add_rows(tiled(axis, traffic_.lanes), trips, 1);
+    if (traffic_.fewest_lanes < traffic_.lanes) {
+      // A scale and a bias in f32 take more of the L1 cache's time than the halves do, unless rows share them.
+      add_rows(tiled(axis, traffic_.lanes), 2, 2);
+      for (const int64_t repeats : {2, 1}) add_rows(tiled(axis, traffic_.fewest_lanes), 8, repeats);
+    }
+  }
+
+  void add_rows(Mapping mapping, int64_t trips, int64_t repeats) {
+    const int64_t tiles = domain_tiles(kernel_, mapping);
+    const int64_t wanted = divide_up(tiles, trips);
+    mapping.repeats = repeats;
+    mapping.partners = wanted <= kWarp ? power_of_two_up(wanted) : std::min(round_up(wanted, kWarp), kMostThreads);
+    const int64_t block = block_for(parallel_tiles(kernel_, mapping) / repeats * mapping.partners);
+    mapping.threads = mapping.partners * std::max<int64_t>(block / mapping.partners, 1);
+    set_unroll(mapping);
+    if (repeats == 1 || mapping.partners * mapping.unroll >= tiles) add(mapping);
   }
 
   // Whether the domain is contiguous for less than a cache line, as with the channels of one group in a group norm.
@@ -218,10 +230,12 @@ class MappingChooser {
     const int64_t columns = parallel_tiles(kernel_, mapping);
     const int64_t tiles = domain_tiles(kernel_, mapping);
     mapping.partners_apart = true;
-    const int64_t enough = std::min(power_of_two_up(divide_up(wave() / 2, columns)), power_of_two_up(tiles) / 2);
-    for (const int64_t partners : {enough, enough / 4, enough * 2}) {
+    // Combining a tile across partners costs as much as several loads, so each gets about eight tiles or more.
+    const int64_t enough = std::min(power_of_two_up(divide_up(wave() / 5, columns)), power_of_two_up(tiles) / 8);
+    for (const int64_t partners : {enough, enough * 4, enough * 2, enough * 8}) {
+      if (partners * columns > wave() || (partners == enough * 8 && !revisits_domain(kernel_))) continue;
       // A team's tiles are neighbours: 128 bytes if there are blocks enough, and at least one sector.
-      const int64_t teams = std::clamp<int64_t>(power_of_two_up(divide_up(columns, 2 * multiprocessors_)), 2, 8);
+      const int64_t teams = std::clamp<int64_t>(power_of_two_up(divide_up(columns, multiprocessors_)), 2, 8);
       mapping.partners = std::clamp<int64_t>(partners, 2, kMostThreads / teams);
       mapping.threads = std::max(teams * mapping.partners, 2 * kWarp);
       set_unroll(mapping);

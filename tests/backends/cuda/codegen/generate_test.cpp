@@ -131,7 +131,7 @@ TEST_F(Generated, Norms) {
 }
 
 TEST_F(Generated, NormsOfManyRows) {
-  want(graph_.emit(LayerNorm{1, 1e-5}, {input({101, 96}), weights({96}), weights({96})}));
+  want(graph_.emit(LayerNorm{1, 1e-5}, {input({101, 96}), weights({96}, DType::f32), weights({96})}));
   want(graph_.emit(GroupNorm{6, 1e-5}, {input({2, 7, 7, 24}), weights({24}), weights({24})}));
   check_on_host(kTinyGpu);
 }
@@ -151,6 +151,9 @@ TEST_F(Generated, Movement) {
   want(transpose(input({3, 136, 56}), {0, 2, 1}));
   want(transpose(input({49, 40}, DType::i64), {1, 0}));
   want(concat({input({9, 16}), input({9, 8}), weights({9, 32})}, 1) * weights({56}));
+  want(concat({input({6, 24}), input({6, 16}), input({6, 16}), input({6, 16}), input({6, 16}), input({6, 8})}, 1));
+  want(concat({input({2, 3, 4}), input({2, 3, 4}), input({2, 3, 4})}, 1));
+  want(input({150, 64}) * cast(weights({64}, DType::f32), DType::f16));
   want(concat({input({9, 3}, DType::u8), input({9, 13}, DType::u8)}, 1));
   want(gather(weights({9, 64}), input({3, 5}, DType::i64), 0) + weights({5, 64}));
   want(input({301, 72}) + weights({72}));
