@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <unordered_map>
 
 namespace cutaway {
 namespace {
@@ -72,6 +73,36 @@ class Renderer {
   const RenderOptions& options_;
 };
 
+// What is said of many nodes in the same words, as of each layer of a transformer, is shown for the first of them.
+Diagnostics without_repeats(const Diagnostics& diagnostics) {
+  constexpr size_t kMostNamed = 6;
+  Diagnostics shown;
+  std::vector<std::vector<std::string>> others;
+  std::unordered_map<std::string, size_t> places;
+  for (const Diagnostic& each : diagnostics) {
+    const std::string words =
+        formatted("{} {} {} {}", each.code.name, each.message, joined(each.notes, " "), joined(each.help, " "));
+    const size_t place = each.node ? places.try_emplace(words, shown.size()).first->second : shown.size();
+    if (place < shown.size()) {
+      others[place].push_back('`' + each.node->name + '`');
+    } else {
+      shown.push_back(each);
+      others.emplace_back();
+    }
+  }
+  for (size_t place = 0; place < shown.size(); ++place) {
+    std::vector<std::string>& names = others[place];
+    if (names.empty()) continue;
+    const std::string count = counted(std::ssize(names), "more node");
+    if (names.size() > kMostNamed) {
+      names.resize(kMostNamed);
+      names.back() = "... (--json lists all)";
+    }
+    shown[place].notes.push_back(formatted("the same goes for {}: {}", count, joined(names, ", ")));
+  }
+  return shown;
+}
+
 Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 Json label_json(const Label& label) {
@@ -85,7 +116,7 @@ Json label_json(const Label& label) {
 
 std::string render(const Diagnostics& diagnostics, const RenderOptions& options) {
   std::string text;
-  for (const Diagnostic& diagnostic : diagnostics) {
+  for (const Diagnostic& diagnostic : without_repeats(diagnostics)) {
     if (!text.empty()) text += '\n';
     text += Renderer(options).render(diagnostic);
   }

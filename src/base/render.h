@@ -14,7 +14,7 @@ struct RenderOptions {
   bool colour = false;
 };
 
-// Each ends in a newline, and a blank line parts them.
+// Each ends in a newline, and a blank line parts them. Those that differ only in their node are shown once.
 std::string render(const Diagnostics& diagnostics, const RenderOptions& options = {});
 
 Json to_json(const Diagnostic& diagnostic);

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/codes.h"
+#include "onnx/trace.h"
 
 namespace cutaway::importer {
 namespace {
@@ -41,38 +42,6 @@ int operand_of(const Label& label, const OnnxNode& node, const Values& values, i
   return found == values.end() ? -1 : static_cast<int>(found - values.begin());
 }
 
-// The operand of an entry's producer that already had the property at fault.
-const Entry* inherited_from(const Entry& entry, const Code& code) {
-  const Value value = entry.datum.value;
-  const auto found = std::ranges::find_if(entry.upstream, [&](const Entry* operand) {
-    const Value earlier = operand->datum.value;
-    if (!value || !earlier) return false;
-    return code.name == codes::type_mismatch.name ? earlier.dtype() == value.dtype() : earlier.shape() == value.shape();
-  });
-  return found == entry.upstream.end() ? nullptr : *found;
-}
-
-void add_origin(Diagnostic& fault, const Entry& entry) {
-  const std::string& name = entry.producer ? entry.producer->display_name() : entry.name;
-  if (std::ranges::count(fault.origins, name) == 0) fault.origins.push_back(name);
-}
-
-// Names the operand's producer, and the place where its shape or element type arose.
-void trace(Diagnostic& fault, const Entry& operand) {
-  add_origin(fault, operand);
-  const Entry* root = &operand;
-  while (const Entry* earlier = inherited_from(*root, fault.code)) root = earlier;
-  add_origin(fault, *root);
-  const std::string_view property = fault.code.name == codes::type_mismatch.name ? "element type" : "shape";
-  if (root->producer) {
-    fault.notes.push_back(formatted("`{}` has its {} from node `{}` ({})", operand.name, property,
-                                    root->producer->display_name(), root->producer->op_type));
-  } else if (root != &operand) {
-    fault.notes.push_back(formatted("`{}` has its {} from the {} `{}`", operand.name, property,
-                                    root->source == Entry::Source::initializer ? "initializer" : "input", root->name));
-  }
-}
-
 }  // namespace
 
 SourceNode source_node(const OnnxNode& node) { return {node.display_name(), node.op_type, node.index, node.location}; }
@@ -92,11 +61,11 @@ Diagnostic explained(Diagnostic fault, const OnnxNode& node, const std::vector<c
     const int position = operand_of(label, node, values, first_new);
     if (position < 0 || traced[position]) continue;
     traced[position] = true;
-    labels[position].message = label.message;
-    if (operands[position]) trace(fault, *operands[position]);
+    labels[position].message = label.message.empty() ? "is at fault" : label.message;
   }
   std::erase_if(labels, [](const Label& label) { return label.tensor.empty(); });
   fault.labels = std::move(labels);
+  trace_upstream(fault, operands);
   if (fault.help.empty()) {
     fault.help.push_back(formatted("compare the node with the specification of {}", node.op_type));
   }
