@@ -13,6 +13,14 @@ constexpr int64_t kMostElements = 4096;  // Larger constants are weights, which 
 constexpr double kOverflows = 65520;     // These round to infinity and to zero.
 constexpr double kVanishes = 0x1p-25;
 
+// PyTorch's attention replaces the NaN that a wholly masked row gives, so its masks may become infinite.
+bool guards_softmax(const tensorrt::Network& network) {
+  return std::ranges::any_of(network.model().graph.nodes, [&](const OnnxNode& node) {
+    const OnnxNode* before = node.op_type == "IsNaN" ? network.producer(Site{network, node}.input(0)) : nullptr;
+    return before && before->op_type == "Softmax";
+  });
+}
+
 // The value that fp16 would lose. A tiny element counts only if all are tiny: among others, it is just noise.
 std::optional<double> lost_value(const Site& site, int position) {
   const Type* type = site.type(position);
@@ -47,6 +55,7 @@ Diagnostic warning_for(const Site& site, int position, double value) {
 }  // namespace
 
 Diagnostics fp16_hazards(const tensorrt::Network& network) {
+  const bool masks_are_safe = guards_softmax(network);
   Diagnostics warnings;
   for (const OnnxGraph* graph : graphs_within(network.model().graph)) {
     for (const OnnxNode& node : graph->nodes) {
@@ -54,7 +63,8 @@ Diagnostics fp16_hazards(const tensorrt::Network& network) {
       for (int position = 0; position < site.count(); ++position) {
         // A constant is reported at its first reader only.
         if (!site.has(position) || network.readers(site.input(position)).front() != &node) continue;
-        if (const std::optional<double> value = lost_value(site, position))
+        const std::optional<double> value = lost_value(site, position);
+        if (value && !(masks_are_safe && site.is("Where") && *value < -1))
           warnings.push_back(warning_for(site, position, *value));
       }
     }

@@ -75,7 +75,7 @@ class Renderer {
 
 // What is said of many nodes in the same words, as of each layer of a transformer, is shown for the first of them.
 Diagnostics without_repeats(const Diagnostics& diagnostics) {
-  constexpr size_t kMostNamed = 6;
+  constexpr size_t kMostNamed = 4;
   Diagnostics shown;
   std::vector<std::vector<std::string>> others;
   std::unordered_map<std::string, size_t> places;

@@ -29,7 +29,12 @@ struct Context::State {
       checked = bind_inputs(fitting->inputs, arrays);
     }
     const Stage* only = fitting->program.only_stage();
-    plan = only ? only->plan_for(checked, engine->compiler) : nullptr;
+    try {
+      plan = only ? only->plan_for(checked, engine->compiler) : nullptr;
+    } catch (Error& error) {
+      fitting->explain(error, checked);
+      throw;
+    }
     stage = only;
     variant = std::move(fitting);
     bindings = std::move(checked);

@@ -30,6 +30,7 @@ void plan(Engine::State& state, double tuning_seconds,
     compiler.begin_build(tuning_seconds);
     if (state.variant) state.variant->program.plan_ahead(state.sizes.bindings, compiler, state.plans);
   } catch (Error& error) {
+    if (state.variant) state.variant->explain(error, state.sizes.bindings);
     if (!state.sizes.is_assumed || error.blame() != Blame::input) throw;
     error.primary().notes.emplace_back("those sizes were only assumed, so the engine will plan when it gets inputs");
     compiler.journal().warn(error);

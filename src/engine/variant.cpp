@@ -55,6 +55,17 @@ Graph Variant::import_again(bool all_tensors) const {
   return import_model(*model_, options).graph.value();
 }
 
+void Variant::explain(Error& error, const Bindings& bindings) const {
+  if (!model_ || error.blame() != Blame::input || bindings.entries().empty()) return;
+  ImportOptions options = import_options;
+  options.shapes.clear();
+  for (const TensorInfo& input : inputs)
+    options.shapes.emplace_back(input.name, to_ints(substituted(input.type.shape, bindings)));
+  Diagnostics faults = import_model(*model_, options).diagnostics;
+  std::erase_if(faults, [](const Diagnostic& fault) { return fault.severity != Severity::error; });
+  if (!faults.empty()) error = Error(std::move(faults)).note("this is with {}", bindings);
+}
+
 const SourceGraph& Variant::source() const {
   std::call_once(source_flag_, [this] {
     if (model_) unoptimised_ = import_again(/*all_tensors=*/true);

@@ -20,6 +20,9 @@ class Variant {
   Graph import_again(bool all_tensors) const;
   const SourceGraph& source() const;
 
+  // Puts what `check` says of the model at these sizes in place of a fault that was found in the optimised graph.
+  void explain(Error& error, const Bindings& bindings) const;
+
   const ImportOptions import_options;
   const std::vector<TensorInfo> inputs;
   const std::vector<TensorInfo> outputs;

@@ -93,6 +93,7 @@ class Tracer {
     };
     const auto baked = std::ranges::find_if(trails_, is_baked);
     if (baked == trails_.end() || std::ranges::none_of(trails_, is_batch)) return;
+    std::erase(fault_.notes, formatted("this {} comes from {}", baked->size, described(*baked->end)));
     add_note(formatted("the batch size {} is baked into {}", baked->size, described(*baked->end)));
   }
 
@@ -130,8 +131,13 @@ class Tracer {
 
   void follow_property(const Entry& operand, std::string_view property, bool (*is_same)(Value, Value)) {
     const Entry* root = &operand;
+    // A Reshape chooses its rank, even where that is the rank it was given.
+    const auto sets_layout = [&](const Entry& entry) {
+      return property != "element type" && entry.producer && entry.producer->op_type == "Reshape";
+    };
     const auto had_it = [&](const Entry* earlier) {
-      return root->datum.value && earlier->datum.value && is_same(earlier->datum.value, root->datum.value);
+      return !sets_layout(*root) && root->datum.value && earlier->datum.value &&
+             is_same(earlier->datum.value, root->datum.value);
     };
     for (auto earlier = std::ranges::find_if(root->upstream, had_it); earlier != root->upstream.end();
          earlier = std::ranges::find_if(root->upstream, had_it)) {

@@ -11,7 +11,7 @@ PROGRAM = ROOT / "build" / "bin" / "cutaway"
 
 
 def run(*words, status=0, env=None, **options):
-    """The finished process, which must have ended with `status`."""
+    """The finished process, which must have ended with `status`. None allows 0 and 1."""
     done = subprocess.run(
         [PROGRAM, *map(str, words)],
         capture_output=True,
@@ -21,7 +21,7 @@ def run(*words, status=0, env=None, **options):
         check=False,
         **options,
     )
-    assert done.returncode == status, done.stdout + done.stderr
+    assert done.returncode in ((0, 1) if status is None else (status,)), done.stdout + done.stderr
     return done
 
 

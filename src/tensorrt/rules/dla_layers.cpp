@@ -110,7 +110,7 @@ Verdict judge_pool(const Site& s, const Dla& /*dla*/) {
 Verdict judge_global_pool(const Site& s, const Dla& dla) {
   const bool takes_maximum = s.is("GlobalMaxPool ReduceMax");
   if (s.is("GlobalMaxPool") && dla.version >= kWithMoreUnaries) return needs_images(s);
-  Breach breach{formatted("{} is a reduction, and DLA has no layer for it", s.node.op_type)};
+  Breach breach{"it is a reduction, and DLA has no layer for that"};
   Ints axes = s.axes("axes", 1);
   std::ranges::sort(axes);
   if (s.type(0)->rank() != 4 || (s.is("Reduce*") && axes != Ints{2, 3})) return breach;
@@ -260,8 +260,7 @@ std::optional<Breach> dla_breach(const Site& site, const Dla& dla) {
   if (layer == std::end(kLayers) || !site.node.domain.empty()) {
     const auto other =
         std::ranges::find_if(kSubstitutes, [&](const Substitute& each) { return site.is(each.op_types); });
-    return Breach{formatted("DLA has no layer for {}", site.node.op_type),
-                  std::string(other == std::end(kSubstitutes) ? "" : other->remedy)};
+    return Breach{"DLA has no layer for it", std::string(other == std::end(kSubstitutes) ? "" : other->remedy)};
   }
   if (!is_float(site.type(0)->dtype))
     return Breach{formatted("DLA does not compute in {}", long_name(site.type(0)->dtype))};
