@@ -17,6 +17,16 @@ Imported import_for_check(const Model& model, const NamedShapes& shapes) {
   return import_model(model, {.purpose = Purpose::check, .shapes = shapes, .keep_types = true});
 }
 
+// Faults of order and naming are found before any type is known.
+void label_operands(const Network& network, Diagnostics& diagnostics) {
+  const std::vector<OnnxNode>& nodes = network.model().graph.nodes;
+  for (Diagnostic& fault : diagnostics) {
+    if (!fault.node || !fault.labels.empty() || fault.node->index >= std::ssize(nodes)) continue;
+    const OnnxNode& node = nodes[fault.node->index];
+    if (node.display_name() == fault.node->name) fault.labels = tensorrt::Site{network, node}.labels();
+  }
+}
+
 // As trtexec does, takes a batch of 1 for each input that is dynamic in nothing else.
 NamedShapes with_assumed_batch(const Network& network, NamedShapes shapes, Diagnostics& diagnostics) {
   for (const OnnxValue& input : network.model().graph.inputs) {
@@ -76,6 +86,7 @@ Checked check_model(const Model& model, const CheckOptions& options) {
 Checked check_model(const Model& model, const Imported& imported, const CheckOptions& options) {
   const Network network(model, imported);
   Checked checked{imported.diagnostics};
+  label_operands(network, checked.diagnostics);
   if (imported.graph) append(checked.diagnostics, rigid_axes(model, *imported.graph));
   append(checked.diagnostics, fp16_hazards(network));
   append(checked.diagnostics, stale_annotations(network));

@@ -5,6 +5,7 @@
 
 #include "base/codes.h"
 #include "onnx/trace.h"
+#include "ops/generate.h"
 
 namespace cutaway::importer {
 namespace {
@@ -56,20 +57,35 @@ Diagnostic explained(Diagnostic fault, const OnnxNode& node, const std::vector<c
     values.push_back(operand ? target.local(operand->datum).value : Value());
     labels.push_back({position, node.inputs[position], operand ? to_string(operand->datum) : ""});
   }
-  std::vector<bool> traced(operands.size());
+  std::vector<Label> blamed;
   for (const Label& label : fault.labels) {
     const int position = operand_of(label, node, values, first_new);
-    if (position < 0 || traced[position]) continue;
-    traced[position] = true;
-    labels[position].message = label.message.empty() ? "is at fault" : label.message;
+    if (position < 0 || std::ranges::count(blamed, position, &Label::operand) > 0) continue;
+    labels[position].message = label.message;
+    blamed.push_back(labels[position]);
   }
   std::erase_if(labels, [](const Label& label) { return label.tensor.empty(); });
   fault.labels = std::move(labels);
-  trace_upstream(fault, operands);
+  trace_upstream(fault, blamed, operands);
   if (fault.help.empty()) {
     fault.help.push_back(formatted("compare the node with the specification of {}", node.op_type));
   }
   return fault;
+}
+
+Data annotated_results(const OnnxGraph& graph, const OnnxNode& node, Graph& target) {
+  Data results(node.outputs.size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    const auto stated = std::ranges::find(graph.annotations, node.outputs[i], &OnnxValue::name);
+    if (stated == graph.annotations.end() || stated->type.kind != OnnxType::Kind::tensor || !stated->type.shape)
+      continue;
+    const std::optional<DType> dtype = dtype_from_onnx(stated->type.element_type);
+    Shape shape;
+    for (const OnnxSize& size : *stated->type.shape)
+      shape.push_back(size.value ? *size.value : target.fresh_symbol("stated"));
+    if (dtype) results[i] = target.emit(Random{{*dtype, shape}});
+  }
+  return results;
 }
 
 Error undefined_error(const std::string& name, const OnnxGraph& graph, const Scope& scope) {

@@ -16,6 +16,10 @@ SourceNode source_node(const OnnxNode& node);
 Diagnostic explained(Diagnostic fault, const OnnxNode& node, const std::vector<const Entry*>& operands, Target& target,
                      int first_new);
 
+// Stands in for the results of an operator that cannot run, where the model states their types, so that the nodes
+// after it are still checked.
+Data annotated_results(const OnnxGraph& graph, const OnnxNode& node, Graph& target);
+
 Error undefined_error(const std::string& name, const OnnxGraph& graph, const Scope& scope);
 
 // The candidate that `name` is most likely a slip for.

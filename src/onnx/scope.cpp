@@ -147,6 +147,8 @@ void Scope::import_node(const OnnxGraph& graph, const OnnxNode& node) {
                                   frame_.function->name);
     }
     if (frame_.function) throw;
+    if (error.primary().code.name == codes::unsupported_operator.name)
+      results = annotated_results(graph, node, target_.graph);
     session_.report(explained(std::move(error.primary()), node, operands, target_, first_new));
   }
   results.resize(node.outputs.size());

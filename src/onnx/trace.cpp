@@ -167,18 +167,31 @@ class Tracer {
   std::vector<SizeTrail> trails_;
 };
 
+// The commonest cause of a wrong number of channels is an image that has them last.
+void suggest_transpose(Diagnostic& fault, const std::vector<const Entry*>& operands) {
+  if (operands.size() < 2 || !operands[0] || !operands[1]) return;
+  const Value x = operands[0]->datum.value;
+  const Value weights = operands[1]->datum.value;
+  if (!x || !weights || x.rank() != 4 || weights.rank() != 4 || fault.message.find("channels") == std::string::npos)
+    return;
+  if (x.dim(3) != weights.dim(1) || x.dim(1) == weights.dim(1)) return;
+  fault.help.insert(fault.help.begin(),
+                    "the input seems to have its channels last: transpose it with perm = [0,3,1,2]");
+}
+
 }  // namespace
 
-void trace_upstream(Diagnostic& fault, const std::vector<const Entry*>& operands) {
+void trace_upstream(Diagnostic& fault, const std::vector<Label>& blamed, const std::vector<const Entry*>& operands) {
   Tracer tracer(fault, operands);
   const bool counts_differ = fault.node->op_type == "Reshape" && fault.code.name == codes::shape_mismatch.name &&
                              operands.size() == 2 && operands[0] && operands[1];
   if (!counts_differ || !tracer.trace_reshape()) {
-    for (const Label& label : fault.labels) {
-      if (!label.message.empty() && operands[label.operand]) tracer.trace(label);
+    for (const Label& label : blamed) {
+      if (operands[label.operand]) tracer.trace(label);
     }
   }
   tracer.note_baked_batch();
+  if (fault.node->op_type == "Conv") suggest_transpose(fault, operands);
 }
 
 }  // namespace cutaway::importer

@@ -76,6 +76,26 @@ def test_the_model_is_still_checked_beside_an_unknown_operator(tmp_path):
     assert [(each["severity"], each["node"]) for each in found] == [("warning", "a"), ("error", "z")]
 
 
+def test_an_annotation_lets_the_check_go_on_after_an_unknown_operator(tmp_path):
+    model = parse_model("g (float[1,4] x) => (float[] y) { a = acme.Magic(x)\n y = MatMul(a, w) }", w=normal(5, 3))
+    model.graph.value_info.append(helper.make_tensor_value_info("a", TensorProto.FLOAT, ["n", 4]))
+    onnx.save(model, tmp_path / "m.onnx")
+    assert "has 4 columns" in run("check", tmp_path / "m.onnx", status=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("node", "operand", "expected"),
+    [
+        ("GatherND(x, c)", np.array([[1, 8]]), "the index 8 lies outside axis 1"),
+        ("Conv(x, c)", normal(4, 3, 1, 1), "channels last"),
+        ("Conv(x, c)", normal(4, 8, 1), "the weights are for rank 3"),
+    ],
+)
+def test_common_slips_are_named(tmp_path, node, operand, expected):
+    path = write_model(tmp_path / "m.onnx", f"g (float[2,8,8,3] x) => (float[] y) {{ y = {node} }}", c=operand)
+    assert expected in run("check", path, status=1).stdout
+
+
 def test_a_baked_batch_is_found_through_the_nodes_that_assemble_the_shape(tmp_path):
     graph = """g (float[n,4,2] x) => (float[n,8] y) {
         one = Constant<value=int64[1] {1}>()

@@ -10,11 +10,13 @@ namespace {
 constexpr int64_t kMostCheckedIndices = 1 << 20;
 
 // Indices that are constant are checked now, and the others when the model runs.
-void check_indices(Call& n, int axis) {
-  const Size& length = n[0].dim(axis);
-  if (!length.is_constant() || !n.known().is_constant(n[1]) || n.length(1) > kMostCheckedIndices) return;
+void check_indices(Call& n, int first_axis, int depth = 1) {
+  if (depth == 0 || !n.known().is_constant(n[1]) || n.length(1) > kMostCheckedIndices) return;
+  int64_t position = 0;
   for (const int64_t index : n.ints(1)) {
-    if (index >= -length.value() && index < length.value()) continue;
+    const int64_t axis = first_axis + position++ % depth;
+    const Size& length = n[0].dim(axis);
+    if (!length.is_constant() || (index >= -length.value() && index < length.value())) continue;
     throw Error(codes::index_out_of_range, "the index {} lies outside axis {}, whose size is {}", index, axis, length)
         .label(n.label(0, formatted("has {} on axis {}", length, axis)))
         .label(n.label(1, formatted("holds {}", index)))
@@ -65,6 +67,7 @@ Value gather_nd(Call& n) {
   const Value x = n[0];
   const int depth = index_depth(n, n.integer("batch_dims", 0));
   const auto batch = static_cast<int>(n.integer("batch_dims", 0));
+  check_indices(n, batch, depth);
   const Value flat = flat_positions(x, n[1], batch, depth);
   const Size rows = count_between(x, batch, batch + depth);
   const Shape item = sizes_between(x, batch + depth, x.rank());
@@ -94,6 +97,7 @@ Value scatter_elements(Call& n) {
 Value scatter_nd(Call& n) {
   const Value x = n[0];
   const int depth = index_depth(n, 0);
+  check_indices(n, 0, depth);
   const Value flat = flat_positions(x, n[1], 0, depth);
   Shape expected = flat.shape();
   std::ranges::copy(sizes_between(x, depth, x.rank()), std::back_inserter(expected));

@@ -38,8 +38,14 @@ void share_padding(Window& window, int axis, const Size& total, bool more_after)
 }
 
 Shape taps_of(const Call& n, Value x, Value weights) {
+  if (x.rank() != weights.rank()) {
+    throw Error(codes::shape_mismatch, "the input has rank {}, but the weights are for rank {}", x.rank(),
+                weights.rank())
+        .label(n.label(0, formatted("has rank {}", x.rank())))
+        .label(Operands(Values{x, weights}).label(1, formatted("has rank {}", weights.rank())))
+        .help("give the input a batch axis, a channel axis, and one axis for each of the kernel's");
+  }
   Operands(Values{x}).require_rank(0, 3, kAnyNumber);
-  Operands(Values{x, weights}).require_rank(1, x.rank(), x.rank());
   Shape taps = sizes_between(weights, 2, weights.rank());
   const Ints stated = n.ints("kernel_shape");
   if (stated.empty() || !provably_differ(Type{.shape = taps}, Type{.shape = to_shape(stated)})) return taps;

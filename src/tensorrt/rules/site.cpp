@@ -142,13 +142,16 @@ Ints Site::resized_axes() const {
   return axes;
 }
 
-Diagnostic Site::diagnostic(Severity severity, const Code& code, std::string message) const {
-  Diagnostic result{severity, code, std::move(message), importer::source_node(node)};
+std::vector<Label> Site::labels() const {
+  std::vector<Label> all;
   for (int position = 0; position < count(); ++position) {
-    if (has(position))
-      result.labels.push_back({position, input(position), type(position) ? to_string(*type(position)) : ""});
+    if (has(position)) all.push_back({position, input(position), type(position) ? to_string(*type(position)) : ""});
   }
-  return result;
+  return all;
+}
+
+Diagnostic Site::diagnostic(Severity severity, const Code& code, std::string message) const {
+  return {severity, code, std::move(message), importer::source_node(node), labels()};
 }
 
 }  // namespace cutaway::tensorrt

@@ -71,7 +71,9 @@ struct Site {
   Ints kernel() const;        // Of a convolution or a pool.
   Ints pads() const;          // All that go before, then all that go after, with `auto_pad` worked out.
   Ints resized_axes() const;  // Those whose size a Resize or an Upsample changes.
-  Diagnostic diagnostic(Severity severity, const Code& code, std::string message) const;  // With each operand labelled.
+
+  std::vector<Label> labels() const;  // One for each operand, with its type.
+  Diagnostic diagnostic(Severity severity, const Code& code, std::string message) const;
 };
 
 }  // namespace cutaway::tensorrt
