@@ -167,15 +167,12 @@ Case then_depthwise(const Convolution& first, int64_t taps, int64_t stride) {
           }};
 }
 
-// The rows have a mean that is well above their spread.
-Case norm_then_linear(const Op& norm, DType dtype, const Ints& shape, int64_t columns) {
-  return {
-      formatted("{} then linear {}{} to {}", norm, dtype, shape, columns), [=](Graph& graph) {
-        Values operands{constant(graph, random_tensor(dtype, shape, 5, 1.0, 3.0)),
-                        constant(graph, Tensor::filled(f32, {}, 1.0))};
-        if (norm.is<LayerNorm>()) operands.push_back(constant(graph, Tensor::filled(f32, {}, 0.0)));
-        return gelu(matmul(graph.emit(norm, operands), weights(graph, dtype, {shape.back(), columns}, shape.back())));
-      }};
+Case then_max_pool(const Convolution& first, int64_t taps) {
+  const Case before = convolution(first);
+  return {formatted("{} then pool k{}", before.name, taps), [=](Graph& graph) {
+            const Window window{{2, 2}, {1, 1}, Shape(2, (taps - 1) / 2), Shape(2, (taps - 1) / 2)};
+            return graph.emit(Pool{Reduction::max, {taps, taps}, window}, {before.build(graph)});
+          }};
 }
 
 std::vector<Case> pairs() {
@@ -183,12 +180,15 @@ std::vector<Case> pairs() {
       then_depthwise({.dtype = f16, .image = {3, 15, 13, 24}, .outputs = 144, .ending = relu6, .taps = 1}, 3, 1),
       then_depthwise({.dtype = f16, .image = {2, 57, 60, 16}, .outputs = 96, .ending = relu6, .taps = 1}, 3, 2),
       then_depthwise({.dtype = bf16, .image = {1, 7, 7, 160}, .outputs = 200, .ending = silu, .taps = 1}, 5, 1),
-      then_depthwise(
-          {.dtype = f16, .image = {3, 33, 31, 3}, .outputs = 32, .ending = relu, .stride = 2, .from_planes = true}, 3,
-          1),
-      norm_then_linear(LayerNorm{1, 1e-5}, f16, {197, 768}, 384),
-      norm_then_linear(LayerNorm{2, 1e-6}, f16, {3, 7001, 96}, 384),
-      norm_then_linear(RmsNorm{1, 1e-6}, bf16, {75, 136}, 72),
+      then_max_pool({.dtype = f16,
+                     .image = {3, 61, 70, 3},
+                     .outputs = 64,
+                     .ending = bias,
+                     .taps = 7,
+                     .stride = 2,
+                     .from_planes = true},
+                    3),
+      then_max_pool({.dtype = bf16, .image = {2, 33, 28, 1}, .outputs = 88, .ending = relu, .taps = 5, .stride = 2}, 2),
   };
 }
 
@@ -217,6 +217,8 @@ std::vector<Case> attentions() {
       packed_attention(f16, {3, 197, 2, 64}, {.scale = 0.5}),
       packed_attention(f16, {2, 128, 3, 64}, {.scale = 0.5}, {2, 1, 1, 128}),
       packed_attention(f16, {3, 49, 3, 32}, {.scale = 0.7}, {3, 49, 49}),
+      packed_attention(f16, {13, 150, 31, 64}, {.scale = 0.5, .causal = true}),
+      packed_attention(bf16, {1, 60, 1, 64}, {.scale = 0.5}, {60, 60}),
       packed_attention(bf16, {1, 150, 2, 128}, {.scale = 0.3, .causal = true}),
       packed_attention(f32, {2, 19, 2, 12}, {.scale = 0.5}, {19, 19}),
       {"attention f16 with shared key heads and padding",

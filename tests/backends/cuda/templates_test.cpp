@@ -28,12 +28,12 @@ struct Listed {
 // Which template a blueprint takes, and which of its larger branches.
 std::string variant(const Blueprint& blueprint) {
   std::string words;
-  for (const char* word : {"norm", "wgmma", "mma ", "depthwise", "attention", "split", "paired", "by 2x"}) {
+  for (const char* word : {"planes", "pool", "wgmma", "mma ", "depthwise", "attention", "split", "paired", "by 2x"}) {
     if (blueprint.name.find(word) != std::string::npos) words += word;
   }
   if (!blueprint.weights.empty() && blueprint.weights[0].layout.find("gathered") != std::string::npos)
     words += "gathered";
-  if (blueprint.mapped && !blueprint.mapped->layout.lower_corner.empty()) words += "windows";
+  if (!blueprint.mapped.empty() && !blueprint.mapped[0].layout.lower_corner.empty()) words += "windows";
   return words;
 }
 
@@ -77,11 +77,13 @@ std::set<std::string> compile_each_variant(const Target& target) {
 
 TEST(CudaTemplates, CompileWithoutSpills) {
   if (!has_compiler()) GTEST_SKIP() << "NVRTC is absent";
-  EXPECT_THAT(compile_each_variant(kTuring), IsSupersetOf({"mma_product", "depthwise", "product_then_depthwise"}));
+  EXPECT_THAT(compile_each_variant(kTuring),
+              IsSupersetOf({"mma_product", "depthwise", "product_then_depthwise", "first_layer"}));
   EXPECT_THAT(compile_each_variant(kOrin),
-              IsSupersetOf({"mma_product", "depthwise", "product_then_depthwise", "attention"}));
+              IsSupersetOf({"mma_product", "depthwise", "product_then_depthwise", "first_layer", "attention"}));
   EXPECT_THAT(compile_each_variant(kHopper),
-              IsSupersetOf({"mma_product", "depthwise", "product_then_depthwise", "attention", "wgmma_product"}));
+              IsSupersetOf({"mma_product", "depthwise", "product_then_depthwise", "first_layer", "attention",
+                            "wgmma_product", "wgmma_attention"}));
 }
 
 TEST(SlowCudaTemplates, EveryTilingOnHopperAndTheFirstElsewhereCompileWithoutSpills) {

@@ -1,30 +1,13 @@
-// Attention on the tensor cores, from Ampere on. A warp keeps 16 * kSlabs queries in registers. Keys and values pass
-// through shared memory 64 at a time, and the softmax is kept as a running maximum and sum.
-// `Queries`, `Keys`, `Values` and `Mask` say where the operands lie.
+// Attention from Ampere on. Each warp keeps its queries in registers, and keys and values pass through shared memory.
+// For a short latency, kShares warps may take the same queries and one block of keys each.
 
-constexpr int round_up(int value, int multiple) { return (value + multiple - 1) / multiple * multiple; }
-
-constexpr int kTileQueries = kThreads / 32 * 16 * kSlabs;
-constexpr int kKeyBlocks = (kKeys + 63) / 64;
-constexpr int kPaddedDepth = round_up(kDepth, 16);
-constexpr int kPaddedValueDepth = round_up(kValueDepth, 16);
-// Sixteen more bytes in a row spread eight rows over all the banks.
-constexpr int kPitch = (kPaddedDepth > kPaddedValueDepth ? kPaddedDepth : kPaddedValueDepth) + 8;
 static_assert((kTileQueries + kStages * 128) * kPitch * 2 == kSharedBytes);
-constexpr float kLog2E = 1.44269504f;
 
 extern __shared__ __align__(16) T shared[];
 
-__device__ __forceinline__ float minus_infinity() { return __uint_as_float(0xff800000u); }
 __device__ __forceinline__ T* key_stage(int block) { return shared + (kTileQueries + block % kStages * 128) * kPitch; }
 __device__ __forceinline__ T* value_stage(int block) { return key_stage(block) + 64 * kPitch; }
 __device__ __forceinline__ void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
-
-template <class Operand>
-__device__ __forceinline__ auto rows_of(const Buffers& buffers, int batch, int head) {
-  return static_cast<const typename Operand::Type*>(buffers.at[Operand::kBuffer]) + Operand::kOffset +
-         batch * Operand::kBatchPitch + head * Operand::kHeadPitch;
-}
 
 // Rows from `End` on, and the padding of the depth, become zero.
 template <class Operand, int Rows, int Depth, int End>
@@ -60,185 +43,135 @@ __device__ __forceinline__ uint4 load_matrices(const T* row) {
   return m;
 }
 
-// One warp's part. Each thread has two rows of every slab, eight apart, and two neighbouring columns in every eight.
-struct Softmax {
-  uint4 queries[kSlabs][kPaddedDepth / 16];
-  float results[kSlabs][kPaddedValueDepth / 2] = {};
-  float highest[2 * kSlabs];
-  float total[2 * kSlabs] = {};
-  int first_query;
-  const Mask::Type* mask;
+using QueryRegisters = uint4[kSlabs][kPaddedDepth / 16];
 
-  __device__ __forceinline__ int query_of(int row) const { return first_query + row * 8 + threadIdx.x % 32 / 4; }
-  static __device__ __forceinline__ int key_of(int block, int eight) {
-    return block * 64 + eight * 8 + threadIdx.x % 4 * 2;
-  }
-
-  __device__ __forceinline__ Vector<Mask::Type, 2> load_mask(int row, int key) const {
-    const Mask::Type* from = mask + min(query_of(row), kQueries - 1) * Mask::kRowPitch;
-    if constexpr (kMaskIsPaired) {
-      return *reinterpret_cast<const Vector<Mask::Type, 2>*>(from + (kKeys % 16 ? min(key, kKeys - 2) : key));
-    }
-    return {from[min(key, kKeys - 1) * Mask::kColumnPitch], from[min(key + 1, kKeys - 1) * Mask::kColumnPitch]};
-  }
-
-  template <int Count>
-  __device__ __forceinline__ void take_keys(int block) {
-    constexpr int kEights = round_up(Count, 16) / 8;
-    const int lane = threadIdx.x % 32;
-    Vector<Mask::Type, 2> masks[2 * kSlabs][kEights];
-    if constexpr (kHasMask) {
+template <int Count>
+__device__ __forceinline__ void take_keys(Softmax& softmax, const QueryRegisters& queries, int block) {
+  const int lane = threadIdx.x % 32;
+  Scores<Count> scores{};
+  softmax.load_masks(scores, block);
+  const T* keys = key_stage(block) + (lane / 16 * 8 + lane % 8) * kPitch + lane / 8 % 2 * 8;
 #pragma unroll
-      for (int i = 0; i < 2 * kSlabs * kEights; ++i)
-        masks[i / kEights][i % kEights] = load_mask(i / kEights, key_of(block, i % kEights));
-    }
-
-    float scores[kSlabs][kEights * 4] = {};
-    const T* keys = key_stage(block) + (lane / 16 * 8 + lane % 8) * kPitch + lane / 8 % 2 * 8;
+  for (int step = 0; step < kPaddedDepth / 16; ++step) {
 #pragma unroll
-    for (int step = 0; step < kPaddedDepth / 16; ++step) {
-#pragma unroll
-      for (int eight = 0; eight < kEights; eight += 2) {
-        const uint4 b = load_matrices<false>(keys + eight * 8 * kPitch + step * 16);
-#pragma unroll
-        for (int slab = 0; slab < kSlabs; ++slab) {
-          multiply_add<T>(scores[slab] + eight * 4, queries[slab][step], b.x, b.y);
-          multiply_add<T>(scores[slab] + eight * 4 + 4, queries[slab][step], b.z, b.w);
-        }
-      }
-    }
-
-#pragma unroll
-    for (int row = 0; row < 2 * kSlabs; ++row) {
-      const auto score = [&](int i) -> float& { return scores[row / 2][i / 2 * 4 + row % 2 * 2 + i % 2]; };
-      float top = highest[row];
-#pragma unroll
-      for (int i = 0; i < kEights * 2; ++i) {
-        const int key = key_of(block, i / 2) + i % 2;
-        if constexpr (kHasMask) score(i) = score(i) * kScale + widen(masks[row][i / 2].at[i % 2]);
-        if ((Count % 16 != 0 && key >= kKeys) || (kIsCausal && key > query_of(row))) score(i) = minus_infinity();
-        top = fmaxf(top, score(i));
-      }
-      top = fmaxf(top, __shfl_xor_sync(~0u, top, 1));
-      top = fmaxf(top, __shfl_xor_sync(~0u, top, 2));
-      const float base = top == minus_infinity() ? 0.f : top;
-      // A mask may hold the lowest float, which overflows unless the maximum is taken off first.
-      const auto weight = [&](float s) {
-        return approximate_exp2(kHasMask ? (s - base) * kLog2E : fmaf(s, kScale * kLog2E, -base * (kScale * kLog2E)));
-      };
-      const float shrink = approximate_exp2((highest[row] - base) * (kHasMask ? kLog2E : kScale * kLog2E));
-      highest[row] = top;
-      total[row] *= shrink;
-#pragma unroll
-      for (int i = 0; i < kEights * 2; ++i) total[row] += score(i) = weight(score(i));
-#pragma unroll
-      for (int i = 0; i < kPaddedValueDepth / 4; ++i) results[row / 2][i / 2 * 4 + row % 2 * 2 + i % 2] *= shrink;
-    }
-
-    const T* values = value_stage(block) + lane % 16 * kPitch + lane / 16 * 8;
-#pragma unroll
-    for (int eight = 0; eight < kEights; eight += 2) {
-      uint4 weights[kSlabs];
+    for (int sixteen = 0; sixteen < scores.kEights / 2; ++sixteen) {
+      const uint4 b = load_matrices<false>(keys + sixteen * 16 * kPitch + step * 16);
 #pragma unroll
       for (int slab = 0; slab < kSlabs; ++slab) {
-        const float* s = scores[slab] + eight * 4;
-        weights[slab] = {pack_pair<T>(s[0], s[1]), pack_pair<T>(s[2], s[3]), pack_pair<T>(s[4], s[5]),
-                         pack_pair<T>(s[6], s[7])};
-      }
-#pragma unroll
-      for (int step = 0; step < kPaddedValueDepth / 16; ++step) {
-        const uint4 b = load_matrices<true>(values + eight * 8 * kPitch + step * 16);
-#pragma unroll
-        for (int slab = 0; slab < kSlabs; ++slab) {
-          multiply_add<T>(results[slab] + step * 8, weights[slab], b.x, b.y);
-          multiply_add<T>(results[slab] + step * 8 + 4, weights[slab], b.z, b.w);
-        }
+        multiply_add<T>(scores.values[slab] + sixteen * 8, queries[slab][step], b.x, b.y);
+        multiply_add<T>(scores.values[slab] + sixteen * 8 + 4, queries[slab][step], b.z, b.w);
       }
     }
   }
+  softmax.weigh(scores, block);
 
-  // By way of the rows that held the warp's queries, so that the stores are 16 bytes wide.
-  __device__ __forceinline__ void store(T* staging, T* output) const {
-    const int lane = threadIdx.x % 32;
+  const T* values = value_stage(block) + lane % 16 * kPitch + lane / 16 * 8;
 #pragma unroll
-    for (int row = 0; row < 2 * kSlabs; ++row) {
-      float sum = total[row] + __shfl_xor_sync(~0u, total[row], 1);
-      sum += __shfl_xor_sync(~0u, sum, 2);
-      const float factor = kZeroesMaskedRows && sum == 0.f ? 0.f : approximate_reciprocal(sum);
+  for (int sixteen = 0; sixteen < scores.kEights / 2; ++sixteen) {
 #pragma unroll
-      for (int eight = 0; eight < kValueDepth / 8; ++eight) {
-        const float* pair = results[row / 2] + eight * 4 + row % 2 * 2;
-        *reinterpret_cast<unsigned*>(staging + (row * 8 + lane / 4) * kPitch + eight * 8 + lane % 4 * 2) =
-            pack_pair<T>(pair[0] * factor, pair[1] * factor);
+    for (int step = 0; step < kPaddedValueDepth / 16; ++step) {
+      const uint4 b = load_matrices<true>(values + sixteen * 16 * kPitch + step * 16);
+#pragma unroll
+      for (int slab = 0; slab < kSlabs; ++slab) {
+        multiply_add<T>(softmax.results[slab] + step * 8, scores.weights(slab, sixteen), b.x, b.y);
+        multiply_add<T>(softmax.results[slab] + step * 8 + 4, scores.weights(slab, sixteen), b.z, b.w);
       }
     }
-    __syncwarp();
-    constexpr int kPieces = kValueDepth / 8;
+  }
+}
+
+// The first of the warps that share queries adds the others' work to its own. It passes through the keys' stages.
+__device__ __forceinline__ void merge_shares(Softmax& softmax, int query_warp, int share) {
+  constexpr int kVectors = 1 + kPaddedValueDepth / 8;
+  static_assert(kShares == 1 || (kSlabs == 1 && kQueryWarps * kVectors * 512 <= 128 * kPitch * 2));
+  const auto state_of = [&](int owner) {
+    return reinterpret_cast<float4*>(key_stage(owner)) + query_warp * kVectors * 32 + threadIdx.x % 32;
+  };
+  float* results = softmax.results[0];
+  __syncthreads();
+  if (share > 0) {
+    float4* state = state_of(share);
+    state[0] = {softmax.highest[0], softmax.highest[1], softmax.total[0], softmax.total[1]};
 #pragma unroll
-    for (int base = 0; base < 16 * kSlabs * kPieces; base += 32) {
-      const int row = (base + lane) / kPieces, column = (base + lane) % kPieces * 8;
-      if (row >= 16 * kSlabs || first_query + row >= kQueries) break;
-      *reinterpret_cast<uint4*>(output + size_t(first_query + row) * kHeads * kValueDepth + column) =
-          *reinterpret_cast<const uint4*>(staging + row * kPitch + column);
+    for (int i = 1; i < kVectors; ++i)
+      state[i * 32] = {results[4 * i - 4], results[4 * i - 3], results[4 * i - 2], results[4 * i - 1]};
+  }
+  __syncthreads();
+  if (share > 0) return;
+
+  float2 top{softmax.highest[0], softmax.highest[1]};
+#pragma unroll
+  for (int other = 1; other < kShares; ++other)
+    top = {fmaxf(top.x, state_of(other)->x), fmaxf(top.y, state_of(other)->y)};
+  softmax.raise(0, top.x);
+  softmax.raise(1, top.y);
+#pragma unroll
+  for (int other = 1; other < kShares; ++other) {
+    const float4* state = state_of(other);
+    const float upper = Softmax::weight_of(state->x - Softmax::base_of(top.x));
+    const float lower = Softmax::weight_of(state->y - Softmax::base_of(top.y));
+    softmax.total[0] += upper * state->z;
+    softmax.total[1] += lower * state->w;
+#pragma unroll
+    for (int i = 1; i < kVectors; ++i) {
+      const float4 v = state[i * 32];
+      results[4 * i - 4] += upper * v.x, results[4 * i - 3] += upper * v.y;
+      results[4 * i - 2] += lower * v.z, results[4 * i - 1] += lower * v.w;
     }
   }
-};
+}
 
 extern "C" __global__ void __launch_bounds__(kThreads) attention(const Buffers buffers) {
   let_next_kernel_start();
-  constexpr int kQueryTiles = (kQueries + kTileQueries - 1) / kTileQueries;
-  const unsigned tile = in_turn(buffers, blockIdx.x, gridDim.x);
-  const int tile_start = tile % kQueryTiles * kTileQueries;
-  const int head = tile / kQueryTiles % kHeads;
-  const int batch = tile / kQueryTiles / kHeads;
+  const Tile tile = tile_of(buffers, blockIdx.x);
   const int lane = threadIdx.x % 32;
-  const int warp_start = threadIdx.x / 32 * 16 * kSlabs;
-  const int blocks = kIsCausal ? min(kKeyBlocks, (tile_start + kTileQueries + 63) / 64) : kKeyBlocks;
+  const int query_warp = threadIdx.x / 32 % kQueryWarps;
+  const int share = kShares > 1 ? threadIdx.x / 32 / kQueryWarps : 0;
+  const int blocks = tile.key_blocks();
   const auto copy_block = [&](int block) {
     if (block < blocks) {
-      copy_rows<Keys, 64, kDepth, kKeys>(key_stage(block), rows_of<Keys>(buffers, batch, head / kHeadsPerKey),
-                                         block * 64);
-      copy_rows<Values, 64, kValueDepth, kKeys>(value_stage(block),
-                                                rows_of<Values>(buffers, batch, head / kHeadsPerKey), block * 64);
+      const int head = tile.head / kHeadsPerKey;
+      copy_rows<Keys, 64, kDepth, kKeys>(key_stage(block), rows_of<Keys>(buffers, tile.batch, head), block * 64);
+      copy_rows<Values, 64, kValueDepth, kKeys>(value_stage(block), rows_of<Values>(buffers, tile.batch, head),
+                                                block * 64);
     }
     commit_copies();
   };
   const auto wait_for_block = [] {
-    asm volatile("cp.async.wait_group %0;" ::"n"(kStages - 1) : "memory");
+    asm volatile("cp.async.wait_group %0;" ::"n"(kShares > 1 ? 0 : kStages - 1) : "memory");
     __syncthreads();
   };
-
-  Softmax softmax;
-  softmax.first_query = tile_start + warp_start;
-  softmax.mask = rows_of<Mask>(buffers, batch, head);
-#pragma unroll
-  for (float& highest : softmax.highest) highest = minus_infinity();
-  const bool has_queries = kQueries % kTileQueries == 0 || softmax.first_query < kQueries;
+  Softmax softmax(buffers, tile, query_warp);
+  T* own_rows = shared + query_warp * 16 * kSlabs * kPitch;
 
   wait_for_inputs();
-  copy_rows<Queries, kTileQueries, kDepth, kQueries>(shared, rows_of<Queries>(buffers, batch, head), tile_start);
+  copy_rows<Queries, kTileQueries, kDepth, kQueries>(shared, rows_of<Queries>(buffers, tile.batch, tile.head),
+                                                     tile.first_query);
 #pragma unroll
   for (int block = 0; block < kStages; ++block) copy_block(block);
   wait_for_block();
+  QueryRegisters queries;
 #pragma unroll
   for (int i = 0; i < kSlabs * kPaddedDepth / 16; ++i) {
     const int slab = i % kSlabs, step = i / kSlabs;
-    softmax.queries[slab][step] =
-        load_matrices<false>(shared + (warp_start + slab * 16 + lane % 16) * kPitch + step * 16 + lane / 16 * 8);
+    queries[slab][step] = load_matrices<false>(own_rows + (slab * 16 + lane % 16) * kPitch + step * 16 + lane / 16 * 8);
   }
 
+  if constexpr (kShares > 1) {
+    if (softmax.has_queries() && share < min(blocks, kKeys / 64)) take_keys<64>(softmax, queries, share);
+  } else {
 #pragma unroll 1
-  for (int block = 0; block < min(blocks, kKeys / 64); ++block) {
-    if (has_queries) softmax.take_keys<64>(block);
-    if constexpr (kKeyBlocks > kStages) __syncthreads();
-    copy_block(kKeyBlocks > kStages ? block + kStages : kKeyBlocks);
-    wait_for_block();
+    for (int block = 0; block < min(blocks, kKeys / 64); ++block) {
+      if (softmax.has_queries()) take_keys<64>(softmax, queries, block);
+      if constexpr (kKeyBlocks > kStages) __syncthreads();
+      copy_block(kKeyBlocks > kStages ? block + kStages : kKeyBlocks);
+      wait_for_block();
+    }
   }
-  if (!has_queries) return;
   if constexpr (kKeys % 64 != 0) {
-    if (blocks == kKeyBlocks) softmax.take_keys<kKeys % 64>(kKeys / 64);
+    if (softmax.has_queries() && blocks == kKeyBlocks && share == kShares - 1)
+      take_keys<kKeys % 64>(softmax, queries, kKeys / 64);
   }
-  __syncwarp();
-  softmax.store(shared + warp_start * kPitch,
-                static_cast<T*>(buffers.at[kOutputBuffer]) + (size_t(batch) * kQueries * kHeads + head) * kValueDepth);
+  if constexpr (kShares > 1) merge_shares(softmax, query_warp, share);
+  if (softmax.has_queries() && share == 0) softmax.store(buffers, tile, own_rows);
 }

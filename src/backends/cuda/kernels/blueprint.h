@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <initializer_list>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,7 +18,7 @@ struct PackedInput {
   std::function<Tensor()> pack;
 };
 
-// An input that the copy engine reads. The kernel gets its map as the last parameter.
+// An input that the copy engine reads. The kernel gets their maps as its last parameters.
 struct MappedInput {
   int input = 0;
   size_t byte_offset = 0;
@@ -31,18 +30,20 @@ struct Blueprint {
   std::string name;
   std::function<KernelSource()> source;
   std::vector<PackedInput> weights;
-  std::optional<MappedInput> mapped;
+  std::vector<MappedInput> mapped;
 };
 
 // Each lists the likely fastest first, and is empty for a group that it does not suit. The group must outlive them.
 std::vector<Blueprint> hopper_products(const Group& group, const Target& target);
 std::vector<Blueprint> warp_products(const Group& group, const Target& target);
+std::vector<Blueprint> first_layers(const Group& group, const Target& target);
 std::vector<Blueprint> depthwise_convolutions(const Group& group, const Target& target);
-std::vector<Blueprint> attentions(const Group& group, const Target& target);
+std::vector<Blueprint> hopper_attentions(const Group& group, const Target& target);
+std::vector<Blueprint> warp_attentions(const Group& group, const Target& target);
 std::vector<Blueprint> blueprints(const Group& group, const Target& target);  // All of the above.
 
 // The same for two groups that run as one step. See Backend::joint_tactics().
-std::vector<Blueprint> norms_then_products(const Group& first, const Group& second, const Target& target);
+std::vector<Blueprint> first_layers_then_pool(const Group& first, const Group& second, const Target& target);
 std::vector<Blueprint> products_then_depthwise(const Group& first, const Group& second, const Target& target);
 std::vector<Blueprint> joint_blueprints(const Group& first, const Group& second, const Target& target);
 

@@ -1,5 +1,3 @@
-#include <cstdlib>
-
 #include "backends/cuda/kernels/depthwise_patch.h"
 #include "backends/cuda/kernels/shortlist.h"
 
@@ -27,7 +25,6 @@ std::vector<Patch> patches(const Product& product, const Target& target) {
     estimates.push_back(
         {patch, estimate_cycles(patch, product, target), static_cast<int>(patch.lanes * 2 + (patch.down > 1 ? 1 : 0))});
   }
-  if (std::getenv("CUTAWAY_WIDE") != nullptr) return shortlist(std::move(estimates), {12, 3, 100});
   return shortlist(std::move(estimates), {6, 2, 50});
 }
 

@@ -115,6 +115,16 @@ __device__ __forceinline__ void copy_tile(unsigned to, const TensorMap& map, int
                : "memory");
 }
 
+// Whole rows, out of [batch, head, row, column].
+__device__ __forceinline__ void copy_tile(unsigned to, const TensorMap& map, int row, int head, int batch,
+                                          unsigned barrier) {
+  asm volatile(
+      "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {0, %2, %3, %4}], [%5];"
+      :
+      : "r"(to), "l"(&map), "r"(row), "r"(head), "r"(batch), "r"(barrier)
+      : "memory");
+}
+
 // One tap of consecutive windows, from the one whose corner is at (image, y, x) on.
 __device__ __forceinline__ void copy_windows(unsigned to, const TensorMap& map, int channel, int x, int y, int image,
                                              unsigned short tap_x, unsigned short tap_y, unsigned barrier) {
@@ -141,7 +151,11 @@ __device__ __forceinline__ void wait_for_products() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
 }
 
-// Keeps the compiler from moving uses of the sums above the wait for them.
+// Keeps the compiler from moving work on these registers across the beginning of products, or the wait for them.
+__device__ __forceinline__ void pin(uint4& v) {
+  asm volatile("" : "+r"(v.x), "+r"(v.y), "+r"(v.z), "+r"(v.w)::"memory");
+}
+
 template <int Count>
 __device__ __forceinline__ void pin(float (&sums)[Count]) {
 #pragma unroll

@@ -1,7 +1,6 @@
 #include "backends/cuda/kernels/hopper_tiling.h"
 
 #include <array>
-#include <cstdlib>
 
 #include "backends/cuda/kernels/shortlist.h"
 
@@ -22,6 +21,8 @@ bool share_registers(HopperTiling& tiling) {
   const auto each = [&](int64_t warps) { return std::min<int64_t>(512 / divide_up(warps, 4) / 8 * 8, 248); };
   tiling.threads = consumers * 128 + 32;
   tiling.consumer_registers = each((consumers * 4 + 1) * tiling.blocks_per_sm);
+  // The assembler holds each instruction to the count at entry, before any are handed over.
+  if (tiling.columns / 2 + 28 > tiling.consumer_registers) return false;
   if (tiling.consumer_registers < needed + 32 && tiling.blocks_per_sm == 1 && consumers > 1) {
     tiling.threads = (consumers + 1) * 128;
     tiling.producer_registers = consumers == 2 ? 40 : 32;
@@ -114,10 +115,10 @@ int64_t estimate_cycles(const HopperTiling& tiling, const Product& product, Epil
 
 bool is_sensible(const HopperTiling& tiling, const Product& product, const Target& target) {
   const int64_t tiles = jobs(product, tiling) * tiling.pair;
-  if (product.norm && (tiling.split > 1 || tiling.slabs > 1)) return false;
   if (product.bands > 1 && product.band_columns() % tiling.columns != 0) return false;
   if (tiling.columns >= product.columns() + 32 || tiling.rows() >= product.rows() + 64) return false;
-  if (tiling.teams > 1 && (tiles <= target.multiprocessors * tiling.blocks_per_sm || tiling.split > 1)) return false;
+  const int64_t rounds = divide_up(tiles, target.multiprocessors * tiling.blocks_per_sm);
+  if (tiling.teams > rounds || (tiling.teams > 1 && tiling.split > 1)) return false;
   if (tiling.pair > 1 && (tiling.split > 1 || tiling.columns < 96 || tiles < target.multiprocessors * 2 / 3))
     return false;
   if (tiling.pair > 1 && (product.rows() <= tiling.rows() || depth_blocks(product) < 4)) return false;
@@ -125,17 +126,8 @@ bool is_sensible(const HopperTiling& tiling, const Product& product, const Targe
 }
 
 std::vector<HopperTiling> all_tilings() {
-  constexpr std::array<std::array<int64_t, 3>, 11> kShapes{{{1, 1, 1},
-                                                            {1, 2, 1},
-                                                            {1, 2, 2},
-                                                            {1, 3, 1},
-                                                            {1, 4, 1},
-                                                            {2, 1, 1},
-                                                            {2, 1, 2},
-                                                            {2, 2, 1},
-                                                            {3, 1, 1},
-                                                            {3, 1, 2},
-                                                            {4, 1, 1}}};
+  constexpr std::array<std::array<int64_t, 3>, 9> kShapes{
+      {{1, 1, 1}, {1, 2, 1}, {1, 2, 2}, {1, 3, 1}, {2, 1, 1}, {2, 1, 2}, {2, 2, 1}, {3, 1, 1}, {3, 1, 2}}};
   std::vector<HopperTiling> tilings;
   for (const auto& [teams, warpgroups, slabs] : kShapes) {
     for (int64_t columns = 32; columns <= 256; columns += 32) {
@@ -181,8 +173,6 @@ std::vector<HopperTiling> hopper_tilings(const Product& product, const Target& t
     const int64_t family = (tiling.teams * 3 + tiling.blocks_per_sm) * 4 + (tiling.split > 1 ? 2 : tiling.pair - 1);
     estimates.push_back({tiling, estimate_cycles(tiling, product, cost, target), static_cast<int>(family)});
   }
-  if (product.norm) return shortlist(std::move(estimates), {6, 2, 40});
-  if (std::getenv("CUTAWAY_WIDE") != nullptr) return shortlist(std::move(estimates), {22, 4, 70});
   return shortlist(std::move(estimates), {10, 3, 40});
 }
 

@@ -36,7 +36,6 @@ struct Product {
   Sweep y, x;
   int64_t all_channels = 0;
   int64_t channel_pitch = 1;
-  std::optional<RowNorm> norm;  // Applied to each row of the image first.
 
   int weights_input = 0;
   Tensor constant;

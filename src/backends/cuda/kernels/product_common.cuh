@@ -58,6 +58,10 @@ __device__ __forceinline__ void take_run(const float* sums, int lower_half, floa
   for (int i = 0; i < 8; ++i) run[i] = sums[i / 2 * 4 + lower_half * 2 + i % 2];
 }
 
+__device__ __forceinline__ uint4 pack_run(const float (&v)[8]) {
+  return {pack_pair<T>(v[0], v[1]), pack_pair<T>(v[2], v[3]), pack_pair<T>(v[4], v[5]), pack_pair<T>(v[6], v[7])};
+}
+
 // Adds up a run of which `Parts` warps each computed a share. The order is fixed, so the bits are too.
 // A share is two rows of 32 float4, with one column for each lane.
 template <int Parts>

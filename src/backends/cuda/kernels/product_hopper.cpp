@@ -2,29 +2,15 @@
 #include <numeric>
 
 #include "backends/cuda/kernels/hopper_tiling.h"
+#include "backends/cuda/kernels/wgmma.h"
 
 namespace cutaway::cuda {
 namespace {
 
-// Weights that sum to zero over the depth give a row the result that it would have with its mean taken off.
-Tensor centred(const Tensor& dense) {
-  const int64_t depth = dense.shape().back();
-  Tensor result(dense.dtype(), dense.shape());
-  std::vector<float> line(depth);
-  for (int64_t start = 0; start < dense.count(); start += depth) {
-    widen_halves(dense.data<uint16_t>() + start, dense.dtype(), line.data(), depth);
-    const float mean = std::reduce(line.begin(), line.end()) / static_cast<float>(depth);
-    for (float& weight : line) weight -= mean;
-    narrow_floats(line.data(), dense.dtype(), result.data<uint16_t>() + start, depth);
-  }
-  return result;
-}
-
 // [depth blocks, columns, 64], each line already swizzled as the tensor cores read it. A stage's weights are then one
 // plain run of bytes, whatever the tile's width. The last tile may reach past the end, so zeros follow.
 Tensor pack_weights(const Product& product) {
-  const Tensor dense =
-      product.norm && product.norm->centred ? centred(product.dense_weights()) : product.dense_weights();
+  const Tensor dense = product.dense_weights();
   const int64_t columns = round_up(product.columns(), 32);
   const int64_t channels = product.channels();
   Tensor packed(product.dtype, {depth_blocks(product) * columns + 256, 64});
@@ -64,30 +50,9 @@ TensorMapLayout image_layout(const Product& product, int64_t tile_rows) {
           {upper_corner(x), upper_corner(y)}};
 }
 
-// The instruction names each register of the sums, so its text depends on the tile's width.
-std::string multiply_async(DType dtype, int64_t columns) {
-  const int64_t count = columns / 2;
-  std::vector<std::string> registers;
-  std::vector<std::string> operands;
-  for (int64_t i = 0; i < count; ++i) {
-    registers.push_back(formatted("%{}", i));
-    operands.push_back(formatted("\"+f\"(sums[{}])", i));
-  }
-  return formatted(R"(
-__device__ __forceinline__ void multiply_async(float (&sums)[{0}], unsigned long long a, unsigned long long b, int add) {{
-  asm volatile("{{ .reg .pred p; setp.ne.b32 p, %{1}, 0;"
-               " wgmma.mma_async.sync.aligned.m64n{2}k16.f32.{3}.{3} {{{4}}}, %{0}, %{5}, p, 1, 1, 0, 0; }}"
-               : {6} : "l"(a), "l"(b), "r"(add));
-}})",
-                   count, count + 2, columns, dtype, joined(registers, ","), count + 1, joined(operands, ","));
-}
-
 KernelSource source_of(const Product& product, const HopperTiling& tiling) {
   SourceText text(*product.group);
   product.define(text, std::gcd(product.columns(), 8));
-  const RowNorm norm = product.norm.value_or(RowNorm{});
-  text.define({{"kNormalises", product.norm.has_value()}, {"kCentres", norm.centred}})
-      .add(formatted("constexpr float kEpsilon = {};", norm.epsilon));
   text.define({{"kTeams", tiling.teams}, {"kWarpgroups", tiling.warpgroups}, {"kSlabs", tiling.slabs}})
       .define({{"kTileColumns", tiling.columns}, {"kPair", tiling.pair}, {"kSplit", tiling.split}})
       .define(
@@ -95,8 +60,8 @@ KernelSource source_of(const Product& product, const HopperTiling& tiling) {
       .define({{"kGrid", tiling.grid}, {"kThreads", tiling.threads}, {"kSharedBytes", tiling.shared_bytes}})
       .define({{"kProducerRegisters", tiling.producer_registers}, {"kConsumerRegisters", tiling.consumer_registers}})
       .define({{"kSpareRegisters", tiling.spare_registers()}, {"kIsMatrix", product.is_matrix()}})
-      .add(multiply_async(product.dtype, tiling.columns))
-      .include({"hopper.cuh", "product_common.cuh", "row_norm.cuh", "product_hopper.cuh"});
+      .add(print_wgmma(product.dtype, tiling.columns, LeftFactor::shared))
+      .include({"hopper.cuh", "product_common.cuh", "product_hopper.cuh"});
   return {.text = text.text(),
           .entry = "wgmma_product",
           .grid = {static_cast<uint32_t>(tiling.grid), 1, 1},
@@ -105,40 +70,24 @@ KernelSource source_of(const Product& product, const HopperTiling& tiling) {
           .shared_bytes = static_cast<size_t>(tiling.shared_bytes)};
 }
 
-std::vector<Blueprint> blueprints_of(std::optional<Product> product, const Target& target) {
-  if (product) product = product->in_bands_of(64);
-  if (target.architecture != 90 || !product || !product->has_vectors_of(8) || product->channels() < 16) return {};
-  if (product->image_pitch == 0 || !suits_copy_engine(product->x) || !suits_copy_engine(product->y)) return {};
-
-  std::vector<Blueprint> found;
-  const char* layout = product->norm && product->norm->centred ? "wgmma centred" : "wgmma";
-  for (const HopperTiling& tiling : hopper_tilings(*product, target)) {
-    found.push_back({(product->norm ? "norm + " : "") + to_string(tiling),
-                     [product = *product, tiling] { return source_of(product, tiling); },
-                     {product->packing(layout, pack_weights)},
-                     MappedInput{product->image_input, static_cast<size_t>(2 * product->offset),
-                                 image_layout(*product, tiling.rows())}});
-  }
-  return found;
-}
-
 }  // namespace
 
 std::vector<Blueprint> hopper_products(const Group& group, const Target& target) {
-  return blueprints_of(as_product(group, target), target);
-}
+  std::optional<Product> product = target.architecture == 90 ? as_product(group, target) : std::nullopt;
+  if (product) product = product->in_bands_of(64);
+  if (!product || !product->has_vectors_of(8) || product->channels() < 16 || product->image_pitch == 0) return {};
+  if (!suits_copy_engine(product->x) || !suits_copy_engine(product->y)) return {};
 
-std::vector<Blueprint> norms_then_products(const Group& first, const Group& second, const Target& target) {
-  const std::optional<RowNorm> norm = as_row_norm(first);
-  if (!norm || !second.anchor || first.inputs[0].dtype() != first.outputs[0].dtype()) return {};
-  std::optional<Product> product = as_product(with_joint_inputs(first, second).second, target);
-  if (!product || !product->is_matrix() || product->groups != 1 || product->channels() != norm->length) return {};
-  const int between = product->image_input;
-  if (second.inputs[between] != first.outputs[0] || !second.operands[0].is_dense() || epilogue_reads(second, between))
-    return {};
-  product->norm = norm;
-  product->image_input = static_cast<int>(second.inputs.size());
-  return blueprints_of(product, target);
+  std::vector<Blueprint> found;
+  for (const HopperTiling& tiling : hopper_tilings(*product, target)) {
+    const MappedInput image{product->image_input, static_cast<size_t>(2 * product->offset),
+                            image_layout(*product, tiling.rows())};
+    found.push_back({to_string(tiling),
+                     [product = *product, tiling] { return source_of(product, tiling); },
+                     {product->packing("wgmma", pack_weights)},
+                     {image}});
+  }
+  return found;
 }
 
 }  // namespace cutaway::cuda

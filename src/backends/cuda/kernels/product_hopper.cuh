@@ -140,18 +140,11 @@ __device__ __forceinline__ void multiply(Sums& sums, int warp, unsigned ordinal,
   int stage = ordinal * blocks % kStages;
   unsigned phase = ordinal * blocks / kStages;
   int previous = 0;
-  RowNorm norms[kSlabs];
 #pragma unroll 1
   for (int block = 0; block < blocks; ++block) {
     const auto image = matrix_at(image_stage(stage) + warp / 4 * kSlabs * 8192);
     const auto weights = matrix_at(weight_stage(stage, block));
     wait_for_phase(filled(stage), phase);
-    if constexpr (kNormalises) {
-#pragma unroll
-      for (int slab = 0; slab < kSlabs; ++slab) {
-        norms[slab].add(shared + stage * kImageBytes + (warp / 4 * kSlabs + slab) * 8192 + warp % 4 * 2048);
-      }
-    }
     begin_products();
 #pragma unroll
     for (int step = 0; step < kStepsPerBlock; ++step) {
@@ -172,14 +165,7 @@ __device__ __forceinline__ void multiply(Sums& sums, int warp, unsigned ordinal,
   wait_for_products<0>();
   release(previous);
 #pragma unroll
-  for (int slab = 0; slab < kSlabs; ++slab) {
-    pin(sums[slab]);
-    if constexpr (kNormalises) {
-      const float factors[2] = {norms[slab].factor(0), norms[slab].factor(1)};
-#pragma unroll
-      for (int i = 0; i < kTileColumns / 2; ++i) sums[slab][i] *= factors[i / 2 % 2];
-    }
-  }
+  for (int slab = 0; slab < kSlabs; ++slab) pin(sums[slab]);
 }
 
 __device__ __forceinline__ void take_run(const Sums& sums, int run, float (&values)[8]) {

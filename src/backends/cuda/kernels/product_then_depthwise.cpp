@@ -1,5 +1,3 @@
-#include <cstdlib>
-
 #include "backends/cuda/codegen/generate.h"
 #include "backends/cuda/kernels/depthwise_patch.h"
 #include "backends/cuda/kernels/shortlist.h"
@@ -13,6 +11,8 @@ constexpr int64_t kMostSteps = 6;  // A warp keeps the weights of all its steps 
 struct Layers {
   Product first;
   Product second;
+
+  int64_t steps() const { return warp_steps(first, Loading::vectors); }
 };
 
 // How product_then_depthwise.cuh divides the second layer's result.
@@ -27,7 +27,7 @@ struct JointTiling {
 
   // Of 16 pixels, that a warp loads at one time.
   int64_t slabs(const Layers& layers) const {
-    const int64_t most = gathers(layers.first) ? 2 : std::min<int64_t>(3, kMostSteps / warp_steps(layers.first));
+    const int64_t most = std::min<int64_t>(3, kMostSteps / layers.steps());
     const int64_t each = divide_up(pixels(layers), 16 * warps);
     return divide_up(each, divide_up(each, most));
   }
@@ -45,18 +45,18 @@ struct JointTiling {
   }
 
   int64_t registers(const Layers& layers) const {
-    const int64_t steps = warp_steps(layers.first);
+    const int64_t steps = layers.steps();
     const int64_t filter = layers.second.taps() * patch.lanes / 2;
-    const int64_t first = 36 + filter + steps * 16 + slabs(layers) * (24 + steps * (gathers(layers.first) ? 16 : 8));
+    const int64_t first = 36 + filter + steps * 16 + slabs(layers) * (24 + steps * 8);
     return std::max(first, patch.registers(layers.second));
   }
 };
 
 // A multiprocessor issues four instructions in a cycle, and a load from L2 takes about 600.
 int64_t estimate_cycles(const JointTiling& tiling, const Layers& layers, const Target& target) {
-  const int64_t steps = warp_steps(layers.first);
+  const int64_t steps = layers.steps();
   const int64_t slabs = tiling.slabs(layers);
-  const int64_t round = slabs * (150 + steps * (gathers(layers.first) ? 150 : 50));
+  const int64_t round = slabs * (150 + steps * 50);
   const int64_t rounds = divide_up(tiling.pixels(layers), 16 * slabs);
   const int64_t patch = tiling.patch.instructions(layers.second);
   const int64_t start = 100 + steps * 40 + layers.second.taps() * 3;
@@ -86,7 +86,6 @@ std::vector<JointTiling> tilings(const Layers& layers, const Target& target) {
       }
     }
   }
-  if (std::getenv("CUTAWAY_WIDE") != nullptr) return shortlist(std::move(estimates), {14, 3, 60});
   return shortlist(std::move(estimates), {6, 2, 40});
 }
 
@@ -94,7 +93,7 @@ KernelSource source_of(const Layers& layers, const JointTiling& tiling) {
   SourceText text(*layers.second.group);
   text.add("namespace first {");
   layers.first.define(text, 8, /*returns_result=*/true);
-  define_warp_operands(text, layers.first, tiling.slabs(layers), 1, 1);
+  define_warp_operands(text, layers.first, Loading::vectors, {tiling.slabs(layers)});
   text.add("}\nnamespace second {");
   tiling.patch.define(text, layers.second);
   text.add("}")
@@ -115,7 +114,8 @@ std::optional<Layers> as_layers(const Group& first, const Group& second, const T
   const auto [first_group, second_group] = with_joint_inputs(first, second);
   const std::optional<Product> product = as_product(first_group, target);
   const std::optional<Product> depthwise = as_product(second_group, target);
-  if (!product || product->groups != 1 || warp_steps(*product) > (gathers(*product) ? 2 : kMostSteps)) return {};
+  if (!product || product->groups != 1 || !product->has_vectors_of(8)) return {};
+  if (warp_steps(*product, Loading::vectors) > kMostSteps) return {};
   if (!depthwise || !depthwise->is_depthwise() || !depthwise->has_vectors_of(8)) return {};
   if (!between.is_dense() || depthwise->columns() != product->columns()) return {};
   return Layers{*product, *depthwise};
@@ -131,7 +131,7 @@ std::vector<Blueprint> products_then_depthwise(const Group& first, const Group& 
     found.push_back(
         {formatted("mma + depthwise {} in {}x{} by {}", tiling.patch, tiling.down, tiling.across, tiling.warps),
          [layers = *layers, tiling] { return source_of(layers, tiling); },
-         {warp_weights(layers->first), depthwise_weights(layers->second)}});
+         {warp_weights(layers->first, Loading::vectors), depthwise_weights(layers->second)}});
   }
   return found;
 }

@@ -56,10 +56,8 @@ __device__ __forceinline__ void compute_pixels(const Buffers& buffers, Tile tile
       float sum[8], v[8];
       first::take_run(sums, run, sum);
       first::Epilogue::finish(buffers, rows[run], column, sum, loaded[run], v);
-      using T = second::T;
-      const uint4 packed{pack_pair<T>(v[0], v[1]), pack_pair<T>(v[2], v[3]), pack_pair<T>(v[4], v[5]),
-                         pack_pair<T>(v[6], v[7])};
-      if (slots[run] < kSpanY * kLineSlots) shared[slots[run] * 4 + lane % 4] = inside[run] ? packed : uint4{};
+      if (slots[run] < kSpanY * kLineSlots)
+        shared[slots[run] * 4 + lane % 4] = inside[run] ? first::pack_run(v) : uint4{};
     }
   }
 }

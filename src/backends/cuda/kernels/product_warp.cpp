@@ -1,4 +1,3 @@
-#include <cstdlib>
 #include <numeric>
 
 #include "backends/cuda/kernels/shortlist.h"
@@ -23,6 +22,9 @@ struct WarpTiling {
   }
 };
 
+bool gathers(const Product& product) { return direct_loading(product) == Loading::elements; }
+int64_t steps(const Product& product) { return warp_steps(product, direct_loading(product)); }
+
 // Small blocks spread a small layer over more multiprocessors. Warps side by side share the image's lines in L1.
 void arrange_warps(WarpTiling& tiling, const Product& product, const Target& target) {
   const int64_t across = divide_up(product.columns(), 32 * tiling.chunks);
@@ -36,12 +38,12 @@ void arrange_warps(WarpTiling& tiling, const Product& product, const Target& tar
   const bool is_one_wave = tiles * tiling.split <= 8 * target.multiprocessors;
   const int64_t registers = (is_one_wave && tiling.warps() <= 8 ? 168 : 96) - 24 - 24 * tiling.slabs * tiling.chunks;
   const int64_t step_registers = 16 * tiling.chunks + (gathers(product) ? 16 : 8) * tiling.slabs;
-  tiling.ahead = std::clamp<int64_t>(registers / step_registers, 1, divide_up(warp_steps(product), tiling.split));
+  tiling.ahead = std::clamp<int64_t>(registers / step_registers, 1, divide_up(steps(product), tiling.split));
 }
 
 // A multiprocessor's L1 serves one line of 128 bytes in a cycle, and a load from L2 takes about 500.
 int64_t estimate_cycles(const WarpTiling& tiling, const Product& product, const Target& target) {
-  const int64_t own_steps = divide_up(warp_steps(product), tiling.split);
+  const int64_t own_steps = divide_up(steps(product), tiling.split);
   const int64_t warps = divide_up(tiling.blocks(product), target.multiprocessors) * tiling.warps();
   const int64_t lines = tiling.slabs * (gathers(product) ? 48 : 16) + tiling.chunks * 20;
   const int64_t finish = tiling.slabs * tiling.chunks * (tiling.split > 1 ? 32 + 48 / tiling.split : 48);
@@ -57,24 +59,19 @@ std::vector<WarpTiling> tilings(const Product& product, const Target& target) {
     if (16 * slabs >= product.rows() + 16 || 32 * chunks >= product.columns() + 32) continue;
     if (product.bands > 1 && product.band_columns() % (32 * chunks) != 0) continue;
     for (const int64_t split : {1, 2, 3, 4, 6, 8, 12, 16}) {
-      if (split > warp_steps(product) || (split > 1 && slabs * chunks > (split > 8 ? 1 : 2))) break;
+      if (split > steps(product) || (split > 1 && slabs * chunks > (split > 8 ? 1 : 2))) break;
       WarpTiling tiling{slabs, chunks, split};
       arrange_warps(tiling, product, target);
       estimates.push_back({tiling, estimate_cycles(tiling, product, target), slabs * 8 + chunks});
     }
   }
-  // Hopper has a better kernel for whatever is both large and deep.
-  const double work =
-      static_cast<double>(product.rows() * product.columns()) * static_cast<double>(warp_steps(product) * 32);
-  const bool is_outclassed = target.architecture == 90 && !gathers(product) && warp_steps(product) > 6 && work > 4e8;
-  if (std::getenv("CUTAWAY_WIDE") != nullptr) return shortlist(std::move(estimates), {is_outclassed ? 1U : 8U, 4, 60});
-  return shortlist(std::move(estimates), {is_outclassed ? 1U : 5U, 3, 40});
+  return shortlist(std::move(estimates), {5, 3, 40});
 }
 
 KernelSource source_of(const Product& product, const WarpTiling& tiling) {
   SourceText text(*product.group);
   product.define(text, std::gcd(product.columns(), 8));
-  define_warp_operands(text, product, tiling.slabs, tiling.chunks, tiling.split);
+  define_warp_operands(text, product, direct_loading(product), {tiling.slabs, tiling.chunks, tiling.split});
   text.define({{"kWarpsDown", tiling.warps_down}, {"kWarpsAcross", tiling.warps_across}})
       .define({{"kThreads", 32 * tiling.warps()}, {"kAhead", tiling.ahead}})
       .include({"product_warp.cuh"});
@@ -97,8 +94,9 @@ std::vector<Blueprint> warp_products(const Group& group, const Target& target) {
   for (const WarpTiling& tiling : tilings(*product, target)) {
     std::string name = formatted("mma {}x{}", 16 * tiling.slabs, 32 * tiling.chunks);
     if (tiling.split > 1) name += formatted(" split {}", tiling.split);
-    found.push_back(
-        {name, [product = *product, tiling] { return source_of(product, tiling); }, {warp_weights(*product)}});
+    found.push_back({name,
+                     [product = *product, tiling] { return source_of(product, tiling); },
+                     {warp_weights(*product, direct_loading(*product))}});
   }
   return found;
 }

@@ -23,18 +23,20 @@ class BlueprintStep final : public Step {
   }
 
   void run(const Launch& launch) const override {
-    std::array<void*, kMostPackedInputs> addresses{};
-    std::array<void*, kMostPackedInputs + 1> parameters{};
+    std::array<void*, kMostParameters> addresses{};
+    std::array<TensorMap, kMostParameters> maps;
+    std::array<void*, kMostParameters> parameters{};
     size_t count = 0;
-    for (; count < weights_.size(); ++count) {
-      addresses.at(count) = weights_[count].get();
+    for (const Memory& weights : weights_) {
+      addresses.at(count) = weights.get();
       parameters[count] = static_cast<void*>(&addresses[count]);
+      ++count;
     }
-    TensorMap map;
-    if (mapped_) {
-      map = gpu_.tensor_map(mapped_->layout,
-                            static_cast<std::byte*>(launch.inputs[mapped_->input]) + mapped_->byte_offset);
-      parameters[count++] = &map;
+    for (const MappedInput& mapped : mapped_) {
+      maps.at(count) =
+          gpu_.tensor_map(mapped.layout, static_cast<std::byte*>(launch.inputs[mapped.input]) + mapped.byte_offset);
+      parameters[count] = &maps[count];
+      ++count;
     }
     function_->launch(launch, std::span(parameters).first(count));
   }
@@ -43,10 +45,10 @@ class BlueprintStep final : public Step {
   std::string source() const override { return text_; }
 
  private:
-  static constexpr size_t kMostPackedInputs = 2;
+  static constexpr size_t kMostParameters = 3;
 
   const Gpu& gpu_;
-  std::optional<MappedInput> mapped_;
+  std::vector<MappedInput> mapped_;
   std::shared_ptr<const Function> function_;
   std::string text_;
   std::vector<int> packed_inputs_;
@@ -63,27 +65,44 @@ std::vector<Tactic> as_tactics(const std::vector<Blueprint>& blueprints, Gpu& gp
   return tactics;
 }
 
-// Below this many multiply-adds, the time to set the copy engine going outweighs what it saves.
-bool is_small(const Group& group) {
-  const auto count = [](const Type& type) { return static_cast<double>(type.count().value()); };
-  return count(group.anchor_type) * count(group.operand_types[1]) /
-             static_cast<double>(group.anchor_type.dim(-1).value()) <
-         3e7;
+// The multiply-adds of a product, and how many of them go into one result.
+std::pair<int64_t, int64_t> work_and_depth(const Group& group) {
+  const int64_t depth = group.operand_types[1].count().value() / group.anchor_type.dim(-1).value();
+  return {group.anchor_type.count().value() * depth, depth};
+}
+
+void append(std::vector<Blueprint>& to, std::vector<Blueprint> more) {
+  std::ranges::move(more, std::back_inserter(to));
 }
 
 }  // namespace
 
 std::vector<Blueprint> blueprints(const Group& group, const Target& target) {
   if (!group.anchor) return {};
-  if (group.anchor->is<Attention>()) return attentions(group, target);
-  std::vector<Blueprint> found = warp_products(group, target);
-  const std::vector<Blueprint> hopper = hopper_products(group, target);
-  if (!hopper.empty()) found.insert(is_small(group) ? found.end() : found.begin(), hopper.begin(), hopper.end());
-  return found.empty() ? depthwise_convolutions(group, target) : found;
+  if (group.anchor->is<Attention>()) {
+    std::vector<Blueprint> found = hopper_attentions(group, target);
+    append(found, warp_attentions(group, target));
+    return found;
+  }
+  std::vector<Blueprint> staged = hopper_products(group, target);
+  if (staged.empty()) staged = first_layers(group, target);
+  std::vector<Blueprint> direct = warp_products(group, target);
+  if (staged.empty()) return direct.empty() ? depthwise_convolutions(group, target) : direct;
+
+  // Staging through shared memory takes longer to get going, and then goes much faster.
+  const auto [work, depth] = work_and_depth(group);
+  if (work < 20'000'000) {
+    staged.resize(std::min<size_t>(staged.size(), 2));
+    std::swap(staged, direct);
+  } else if (work > 250'000'000) {
+    direct.resize(std::min<size_t>(direct.size(), depth <= 64 ? 3 : 0));
+  }
+  append(staged, std::move(direct));
+  return staged;
 }
 
 std::vector<Blueprint> joint_blueprints(const Group& first, const Group& second, const Target& target) {
-  return first.anchor ? products_then_depthwise(first, second, target) : norms_then_products(first, second, target);
+  return second.anchor ? products_then_depthwise(first, second, target) : first_layers_then_pool(first, second, target);
 }
 
 std::vector<Tactic> handwritten_tactics(const Group& group, Gpu& gpu) {

@@ -5,25 +5,37 @@
 namespace cutaway::cuda {
 namespace {
 
-// [chunks, steps, 4, 32 lanes, 8]: what each lane loads, in the order that it does.
-Tensor pack_weights(const Product& product) {
-  const int64_t depth = product.taps() * product.channels();
-  Tensor dense = product.dense_weights();
-  const bool by_element = gathers(product);
-  if (by_element) {
-    dense = dense.strided(0, {product.columns(), product.channels(), product.taps()}, {depth, 1, product.channels()});
+int64_t line_length(const Product& product, Loading loading) {
+  return round_up(product.x.taps, loading == Loading::pairs ? 2 : 1);
+}
+
+// One column's weights, where the depth is ordered by channel and then by tap, and threads take turns in it.
+void pack_in_turns(const uint16_t* from, uint16_t* to, const Product& product, Loading loading) {
+  const int64_t turn = loading == Loading::pairs ? 2 : 1;
+  for (int64_t tap = 0; tap < product.taps(); ++tap) {
+    for (int64_t channel = 0; channel < product.channels(); ++channel) {
+      const int64_t line = channel * product.y.taps + tap / product.x.taps;
+      const int64_t k = line * line_length(product, loading) + tap % product.x.taps;
+      to[k / 32 * 1024 + k / turn % 4 * 8 + k % 32 / (4 * turn) * turn + k % turn] = *from++;
+    }
   }
-  const int64_t step_count = warp_steps(product);
-  Tensor packed(product.dtype, {divide_up(product.columns(), 32), step_count, 32, 32});
+}
+
+// [chunks, steps, 4, 32 lanes, 8]: what each lane loads, in the order that it does.
+Tensor pack_weights(const Product& product, Loading loading) {
+  const int64_t depth = product.taps() * product.channels();
+  const int64_t steps = warp_steps(product, loading);
+  const Tensor dense = product.dense_weights();
+  Tensor packed(product.dtype, {divide_up(product.columns(), 32), steps, 32, 32});
   std::memset(packed.data(), 0, packed.bytes());
   for (int64_t position = 0; position < round_up(product.columns(), 32); ++position) {
     if (column_at(position) >= product.columns()) continue;
     const uint16_t* from = dense.data<uint16_t>() + column_at(position) * depth;
-    uint16_t* to = packed.data<uint16_t>() + position / 32 * step_count * 1024 + position % 32 * 32;
-    if (by_element) {
-      for (int64_t k = 0; k < depth; ++k) to[k / 32 * 1024 + k % 4 * 8 + k % 32 / 4] = from[k];
-    } else {
+    uint16_t* to = packed.data<uint16_t>() + position / 32 * steps * 1024 + position % 32 * 32;
+    if (loading == Loading::vectors) {
       for (int64_t k = 0; k < depth; k += 8) std::memcpy(to + k / 32 * 1024 + k % 32, from + k, 16);
+    } else {
+      pack_in_turns(from, to, product, loading);
     }
   }
   return packed;
@@ -31,16 +43,22 @@ Tensor pack_weights(const Product& product) {
 
 }  // namespace
 
-bool gathers(const Product& product) { return !product.has_vectors_of(8); }
-
-int64_t warp_steps(const Product& product) { return divide_up(product.taps() * product.channels(), 32); }
-
-PackedInput warp_weights(const Product& product) {
-  return product.packing(gathers(product) ? "mma gathered" : "mma", pack_weights);
+Loading direct_loading(const Product& product) {
+  return product.has_vectors_of(8) ? Loading::vectors : Loading::elements;
 }
 
-void define_warp_operands(SourceText& text, const Product& product, int64_t slabs, int64_t chunks, int64_t split) {
-  text.define({{"kSlabs", slabs}, {"kChunks", chunks}, {"kSplit", split}, {"kGathers", gathers(product)}})
+int64_t warp_steps(const Product& product, Loading loading) {
+  return divide_up(product.channels() * product.y.taps * line_length(product, loading), 32);
+}
+
+PackedInput warp_weights(const Product& product, Loading loading) {
+  const char* name = loading == Loading::vectors ? "mma" : loading == Loading::pairs ? "mma paired" : "mma gathered";
+  return product.packing(name, [loading](const Product& whole) { return pack_weights(whole, loading); });
+}
+
+void define_warp_operands(SourceText& text, const Product& product, Loading loading, const WarpTile& tile) {
+  text.define({{"kSlabs", tile.slabs}, {"kChunks", tile.chunks}, {"kSplit", tile.split}})
+      .define({{"kSteps", warp_steps(product, loading)}, {"kGathers", loading == Loading::elements}})
       .include({"product_common.cuh", "warp_operands.cuh"});
 }
 

@@ -5,7 +5,6 @@
 
 constexpr int kTaps = kTapsY * kTapsX;
 constexpr int kDepth = kTaps * kChannels;
-constexpr int kSteps = divide_up(kDepth, 32);
 constexpr int kRunsPerThread = 2 * kSlabs * kChunks;
 
 struct Window {
@@ -58,11 +57,7 @@ __device__ __forceinline__ void load_elements(ImageStep& image, const Window (&w
     }
   }
 #pragma unroll
-  for (int row = 0; row < 2 * kSlabs; ++row) {
-    const float* v = values[row];
-    image[row] = {pack_pair<T>(v[0], v[1]), pack_pair<T>(v[2], v[3]), pack_pair<T>(v[4], v[5]),
-                  pack_pair<T>(v[6], v[7])};
-  }
+  for (int row = 0; row < 2 * kSlabs; ++row) image[row] = pack_run(values[row]);
 }
 
 __device__ __forceinline__ void load_image(ImageStep& image, const Window (&windows)[2 * kSlabs], unsigned step) {
