@@ -33,6 +33,18 @@ bool follows_from(Value a, Value b) {
   return is_b(a) || (without_casts(a).as<Map>() && std::ranges::any_of(without_casts(a).node().operands(), is_b));
 }
 
+// Whether this map lies between attention's scores and their softmax. That kernel reads the scores in any case, whereas
+// a product of two computed f32 values is a library's, where an epilogue costs a pass of its own.
+bool prepares_softmax(Value value) {
+  const auto is_scores = [](Value operand) {
+    return operand.as<MatMul>() && operand.dtype() == DType::f32 && !constant_of(operand.operand(1));
+  };
+  if (std::ranges::none_of(value.node().operands(), is_scores)) return false;
+  while (value.as<Map>() && value.use_count() == 1 && !value.is_output()) value = value.readers()[0]->result();
+  return value.as<Map>() &&
+         std::ranges::any_of(value.node().users(), [](const Node* user) { return user->op().is<Reduce>(); });
+}
+
 // Each nest has a time, and reads only from earlier ones: that is what rules out cycles.
 class NestFinder {
  public:
@@ -75,7 +87,7 @@ class NestFinder {
     } else if (value.as<Reduce>()) {
       if (!join_as_reduction(value) && !join_sibling_reduction(value)) open_reduction(value);
     } else if (value.as<Map>() || value.as<Cast>() || value.as<Broadcast>()) {
-      if (join_as_map(value) || !value.as<Map>()) return;
+      if ((!prepares_softmax(value) && join_as_map(value)) || !value.as<Map>()) return;
       nests_.open_pointwise(value);
       timings_.push_back({clock_++});
     } else if (value.as<Reshape>() || value.as<Transpose>() || value.as<Roll>()) {

@@ -122,6 +122,13 @@ TEST_F(Fuse, BareNormsAreRecognised) {
   EXPECT_FALSE(as_row_norm(groups.at(3)));
 }
 
+TEST_F(Fuse, SoftmaxTakesTheScaleAndTheMaskOfItsScores) {
+  const Value scores = matmul(input({2, 5, 8}), input({2, 8, 5}));
+  const auto groups = groups_for({graph_.emit(Softmax{2}, {scores * 0.5 + input({5, 5})})});
+  ASSERT_THAT(groups, SizeIs(2));
+  EXPECT_THAT(groups[0].outputs, ElementsAre(scores));
+}
+
 TEST_F(Fuse, TwoMomentsAreTakenInOnePass) {
   const Value x = linear(input({5, 8}), 16);
   const Value mean = reduce(Reduction::mean, x, {1});

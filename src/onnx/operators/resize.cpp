@@ -123,6 +123,7 @@ Value nearest(Call& n, Value x, const Stretch& stretch, Value at) {
 }
 
 Value interpolated(Call& n, Value x, const Stretch& stretch, Value at, bool cubic) {
+  if (stretch.from == 1) return picked(x, stretch, at);  // The weights add up to 1.
   const int radius = cubic ? 2 : 1;
   // Antialiasing widens the kernel as the axis shrinks.
   const Value sharpness = n.flag("antialias") ? map(Fn::min, stretch.scale, 1) : real(n, 1);
