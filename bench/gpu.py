@@ -15,28 +15,32 @@ import tempfile
 import time
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import harness
 from harness import Cutaway, MeasurementError, Row, log
 from suite import CORE, EXTRA, Export
 
 BF16_ROW = ("bert_base", 32)
-COLUMNS = [
-    ("model", "model", ""),
-    ("exporter", "exporter", ""),
-    ("batch", "batch", "d"),
-    ("precision", "precision", ""),
+CASE_COLUMNS = [("model", "model", ""), ("batch", "batch", "d"), ("precision", "precision", "")]
+SPEED_COLUMNS = [
     ("Cutaway, ms", "cutaway_ms", ".4f"),
     ("eager + graph, ms", "eager_ms", ".4f"),
     ("compile + graph, ms", "compiled_ms", ".4f"),
     ("speed-up on the best", "speedup", ".2f"),
+    ("floor, ms", "floor_ms", ".4f"),
     ("error", "error", ".1e"),
     ("PyTorch's error", "pytorch_error", ".1e"),
+    ("answers", "verdict", ""),
+]
+COST_COLUMNS = [
+    ("exporter", "exporter", ""),
+    ("layers", "layers", "d"),
     ("cold build, s", "cold_build_s", ".1f"),
     ("cached build, s", "cached_build_s", ".2f"),
+    ("engine load, s", "load_s", ".2f"),
     ("memory, MiB", "memory_mb", ".0f"),
-    ("PyTorch's memory, MiB", "pytorch_memory_mb", ".0f"),
-    ("answers", "verdict", ""),
+    ("PyTorch's, MiB", "pytorch_memory_mb", ".0f"),
 ]
 
 
@@ -112,8 +116,8 @@ class Peer:
 def measure_cutaway(case: Case, options: argparse.Namespace) -> Row:
     cutaway = Cutaway(options.cutaway, options.device, options.timeout)
     more = ["--iterations", options.iterations, *(["--layers"] if options.layers else [])]
-    with tempfile.TemporaryDirectory() as empty_cache:
-        arguments = (case.export, case.batch, case.precision, options.cache or empty_cache)
+    with tempfile.TemporaryDirectory() as scratch:
+        arguments = (case.export, case.batch, case.precision, options.cache or scratch)
         report = cutaway.bench(*arguments, *more)
         figures = {
             "cutaway_ms": report["latency_ms"]["median"],
@@ -122,8 +126,13 @@ def measure_cutaway(case: Case, options: argparse.Namespace) -> Row:
             "memory_mb": report["peak_memory_bytes"] / 2**20,
             "report": report,
         }
-        if not options.no_warm and not options.cache:
-            figures["cached_build_s"] = cutaway.bench(*arguments, "--iterations", 1)["build_s"]
+        if not options.no_warm:
+            engine = Path(scratch, "model.engine")
+            built = cutaway.build(*arguments, engine)
+            loaded = cutaway.bench_engine(engine, case.export, case.batch, "--iterations", 1, "--warmup", 0)
+            figures |= {"cached_build_s": built["build_s"], "layers": built["layer_count"], "load_s": loaded["build_s"]}
+            if loaded["error"] != report["error"]:
+                raise MeasurementError("the saved engine gives other answers")
     return figures
 
 
@@ -143,9 +152,13 @@ def measure(case: Case, peer: Peer | None, options: argparse.Namespace) -> Row:
 def summary(rows: list[Row]) -> str:
     core = [row for row in rows if row["model"] in CORE and row["precision"] == "fp16"]
     machines = {f"{row['gpu']}, PyTorch {row['pytorch']}." for row in rows if "gpu" in row}
+    ceiling = max((row.get("peak_flops", 0) for row in rows), default=0)
+    floors = [row | {"floor_ms": 1e3 * row["flops"] / ceiling} if "flops" in row else row for row in rows]
     paragraphs = [
         *machines,
-        harness.table(rows, COLUMNS),
+        f"The floor is a network's operations at {ceiling / 1e12:.0f} TFLOP/s." if ceiling else "",
+        harness.table(floors, CASE_COLUMNS + SPEED_COLUMNS),
+        harness.table(rows, CASE_COLUMNS + COST_COLUMNS),
         harness.mean_speedup(core, "speedup", "the best PyTorch column, core models in fp16"),
         harness.mean_speedup(core, "speedup_on_eager", "eager + graph, core models in fp16"),
     ]
@@ -172,7 +185,7 @@ def parse_options() -> argparse.Namespace:
     add("--precisions", nargs="+", help="default: fp16, and one row in bf16")
     add("--peers", choices=("all", "eager", "none"), default="all")
     add("--iterations", type=int, default=200)
-    add("--no-warm", action="store_true", help="skip the second build, from a warm cache")
+    add("--no-warm", action="store_true", help="skip the build from a warm cache, and the saved engine")
     add("--cache", help="build with this cache folder, in place of an empty one for each row")
     add("--layers", action="store_true", help="keep the time of each layer, in OUT/layers.txt")
     return parser.parse_args()
@@ -212,7 +225,7 @@ def main() -> int:
 
         for case in cases:
             rows.append(measure(case, peers.get(case), options))
-            harness.log_row(rows[-1], COLUMNS)
+            harness.log_row(rows[-1], CASE_COLUMNS + SPEED_COLUMNS + COST_COLUMNS)
             harness.write_results(options.out, rows, summary(rows))  # In case time runs out.
             if options.layers and options.out:
                 (options.out / "layers.txt").write_text(layer_tables(rows))

@@ -124,17 +124,33 @@ class Cutaway:
     timeout: float
     threads: int | None = None
 
-    def bench(self, export: Export, batch: int, precision: str, cache: str, *more: object) -> Row:
-        """The JSON of `cutaway bench`, with the `error` of its answers against PyTorch's."""
+    def _command(self, verb: str, export: Export, batch: int, precision: str) -> list[object]:
         if not export.shapes_file(batch).exists():
             raise MeasurementError("the export failed")
         shapes = ",".join(f"{name}:{'x'.join(map(str, sizes))}" for name, sizes in export.shapes(batch).items())
-        command = [self.program, "bench", export.model, "--json", "--device", self.device]
-        command += ["--precision", precision, "--shapes", shapes, "--inputs", export.data(batch)]
-        if self.threads:
-            command += ["--threads", str(self.threads)]
+        command: list[object] = [self.program, verb, export.model, "--json", "--device", self.device]
+        command += ["--precision", precision, "--shapes", shapes]
+        return [*command, "--threads", self.threads] if self.threads else command
+
+    def build(self, export: Export, batch: int, precision: str, cache: str, engine: Path) -> Row:
+        """The JSON of `cutaway build`."""
+        command = [*self._command("build", export, batch, precision), "-o", engine]
+        report: Row = json.loads(run(command, self.timeout, CUTAWAY_CACHE_DIR=cache))
+        return report
+
+    def bench_engine(self, engine: Path, export: Export, batch: int, *more: object) -> Row:
+        """Like `bench`, for a saved engine. It gets no help from a cache."""
+        with tempfile.TemporaryDirectory() as empty_cache:
+            return self._measure([self.program, "bench", engine, "--json", *more], export, batch, empty_cache)
+
+    def bench(self, export: Export, batch: int, precision: str, cache: str, *more: object) -> Row:
+        """The JSON of `cutaway bench`, with the `error` of its answers against PyTorch's."""
+        return self._measure([*self._command("bench", export, batch, precision), *more], export, batch, cache)
+
+    def _measure(self, command: list[object], export: Export, batch: int, cache: str) -> Row:
+        command = [*command, "--inputs", export.data(batch)]
         with tempfile.TemporaryDirectory() as answers:
-            text = run([*command, "--save-outputs", answers, *more], self.timeout, CUTAWAY_CACHE_DIR=cache)
+            text = run([*command, "--save-outputs", answers], self.timeout, CUTAWAY_CACHE_DIR=cache)
             got = load_arrays(Path(answers), "output")
         report: Row = json.loads(text)
         report["error"] = relative_error(got, load_arrays(export.data(batch), "output"))

@@ -9,12 +9,14 @@ import json
 import os
 import sys
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils.flop_counter import FlopCounterMode
 
 import networks
 from harness import load_arrays, relative_error
@@ -66,6 +68,28 @@ def median_ms(graph: torch.cuda.CUDAGraph, iterations: int) -> float:
     return float(median(start.elapsed_time(stop) for start, stop in events))
 
 
+def count_flops(model: Callable[..., Any], inputs: list[Tensor]) -> int:
+    """Of products, convolutions and attention. PyTorch's fused encoder layers would hide theirs."""
+    torch.backends.mha.set_fastpath_enabled(False)
+    counter = FlopCounterMode(display=False)
+    with counter:
+        model(*inputs)
+    torch.backends.mha.set_fastpath_enabled(True)
+    return int(counter.get_total_flops())
+
+
+def peak_flops() -> float:
+    """The rate of a large fp16 product, in a burst too short to heat the GPU."""
+    side = 8192
+    a, b = torch.randn(2, side, side, device="cuda", dtype=torch.float16)
+    events = [torch.cuda.Event(enable_timing=True) for _ in range(6)]
+    for event in events:
+        torch.mm(a, b)
+        event.record()
+    torch.cuda.synchronize()
+    return float(2e3 * side**3 / min(start.elapsed_time(stop) for start, stop in pairwise(events)))
+
+
 @torch.no_grad()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -101,6 +125,7 @@ def main() -> None:
         "pytorch": str(torch.__version__),
         "pytorch_memory_mb": torch.cuda.max_memory_allocated() / 2**20,
     }
+    result["flops"] = count_flops(model, inputs)
     if not options.no_compile:
         try:
             compiled = torch.compile(model, dynamic=False)
@@ -112,6 +137,7 @@ def main() -> None:
     if not sys.stdin.readline():
         return
     result |= {key: median_ms(graph, options.iterations) for key, graph in graphs.items()}
+    result["peak_flops"] = peak_flops()
     result["pytorch_error"] = relative_error(got, load_arrays(options.answers, "output"))
     print(json.dumps(result), file=replies, flush=True)
 
