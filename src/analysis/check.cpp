@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/codes.h"
+#include "onnx/schema.h"
 #include "tensorrt/rules/parser.h"
 
 namespace cutaway {
@@ -25,6 +26,22 @@ void label_operands(const Network& network, Diagnostics& diagnostics) {
     const OnnxNode& node = nodes[fault.node->index];
     if (node.display_name() == fault.node->name) fault.labels = tensorrt::Site{network, node}.labels();
   }
+}
+
+// Points at `cutaway edit` where it has a remedy: the operator's own definition, or the folding of a computed constant.
+Diagnostics with_fixes(Diagnostics findings, const Network& network, const tensorrt::Target& target) {
+  const Opsets& opsets = network.model().opsets;
+  const auto is_unfolded = [&](const Label& label) {
+    return !label.message.empty() && network.is_foldable(label.tensor) && !network.is_stored(label.tensor);
+  };
+  for (Diagnostic& finding : findings) {
+    if (finding.severity != Severity::error || !finding.node || !opsets.contains("")) continue;
+    const Schema* schema = find_schema("", finding.node->op_type, opsets.at(""));
+    const bool expands = finding.code.name == codes::tensorrt_operator.name && schema && schema->has_body;
+    if (!expands && std::ranges::none_of(finding.labels, is_unfolded)) continue;
+    finding.help.push_back(formatted("or try `cutaway edit MODEL --fix-for tensorrt:{} -o OUT`", target.release));
+  }
+  return findings;
 }
 
 // As trtexec does, takes a batch of 1 for each input that is dynamic in nothing else.
@@ -74,6 +91,10 @@ void add_dla_verdict(const Model& model, const Network& symbolic, const CheckOpt
         formatted("{} falls back to the GPU: {}", node->op_type, breach.reason)));
     warning.help.push_back(breach.remedy.empty() ? "let it run there, with trtexec's --allowGPUFallback"
                                                  : breach.remedy);
+    if (node->op_type == "GlobalAveragePool") {
+      warning.help.push_back(formatted("or try `cutaway edit MODEL --fix-for dla:{} -o OUT`",
+                                       dla->chip == tensorrt::Chip::orin ? "orin" : "xavier"));
+    }
   }
 }
 
@@ -90,7 +111,10 @@ Checked check_model(const Model& model, const Imported& imported, const CheckOpt
   if (imported.graph) append(checked.diagnostics, rigid_axes(model, *imported.graph));
   append(checked.diagnostics, fp16_hazards(network));
   append(checked.diagnostics, stale_annotations(network));
-  if (options.target) append(checked.diagnostics, tensorrt::parser_verdict(network, *options.target));
+  if (options.target) {
+    append(checked.diagnostics,
+           with_fixes(tensorrt::parser_verdict(network, *options.target), network, *options.target));
+  }
   if (options.dla && !has_errors(imported.diagnostics)) add_dla_verdict(model, network, options, checked);
   return checked;
 }

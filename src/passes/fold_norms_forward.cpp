@@ -6,7 +6,7 @@
 namespace cutaway::passes {
 namespace {
 
-// (n * g + b) w  =>  n (g w) + b w. The bare norm that remains can run inside the product's kernel.
+// (n * g + b) w  =>  n (g w) + b w. The bare norm that remains has nothing to load but its data.
 Outcome fold_norm_into_products(Rewriter& rewriter, Value root) {
   const auto* layer = root.as<LayerNorm>();
   const auto* rms = root.as<RmsNorm>();

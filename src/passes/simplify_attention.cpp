@@ -41,15 +41,19 @@ Outcome share_key_heads(Rewriter& rewriter, Value root) {
   return rewriter.replace(root, reapplied(root, operands));
 }
 
-// Zero up to the diagonal, and beyond it so low that the weights are zero.
-bool is_causal_mask(const Tensor& mask, const Size& queries, const Size& keys) {
-  if (queries * keys != mask.count() || mask.rank() != 4 || queries != mask.shape()[2] || keys != mask.shape()[3]) {
-    return false;
-  }
-  const double hidden = std::max(-1e9, lowest(mask.dtype()).real());
+// Whether `mask` shows each query the keys up to its own, and hides the rest: as booleans, or as zeros and a fill so
+// low that the weights are zero.
+bool is_causal_mask(const Tensor& mask, Value attention) {
+  const Size& queries = attention.dim(1);
+  const Size& keys = attention.operand(1).dim(1);
+  if (queries * keys != mask.count() || mask.rank() < 2 || keys != mask.shape().back()) return false;
+  const bool is_boolean = mask.dtype() == DType::boolean;
+  const double shown = is_boolean ? 1 : 0;
+  const double hidden = is_boolean ? 0 : std::max(-1e9, lowest(mask.dtype()).real());
+  if (queries != mask.shape()[mask.rank() - 2]) return false;
   for (int64_t i = 0; i < mask.count(); ++i) {
     const double value = mask.get(i).real();
-    if (i % keys.value() <= i / keys.value() ? value != 0 : !(value <= hidden)) return false;
+    if (i % keys.value() <= i / keys.value() ? value != shown : !(value <= hidden)) return false;
   }
   return true;
 }
@@ -61,13 +65,31 @@ Outcome drop_plain_mask(Rewriter& rewriter, Value root) {
   if (!mask) return Outcome::no_match;
   Attention unmasked{op->scale, op->causal};
   if (!is_number(root.operand(3), 0)) {
-    if (!is_causal_mask(*mask, root.dim(1), root.operand(1).dim(1))) return Outcome::no_match;
+    if (!is_causal_mask(*mask, root)) return Outcome::no_match;
     unmasked.causal = true;
   }
   return rewriter.replace(root, root.graph().emit(unmasked, {root.operand(0), root.operand(1), root.operand(2)}));
 }
 
-constexpr Rule kRules[] = {{"share_key_heads", share_key_heads}, {"drop_plain_mask", drop_plain_mask}};
+// select(triangle and padding, 0, -infinity) is a causal attention with a padding mask, which has one row for all
+// queries. A finite fill would give another answer where padding hides all that a query may see.
+Outcome split_off_causal_mask(Rewriter& rewriter, Value root) {
+  if (!root.as<Attention>() || root.node().operands().size() < 4) return Outcome::no_match;
+  Values operands = root.node().operands();
+  const Value mask = operands[3];
+  if (!is_map(mask, Fn::select) || !is_number(mask.operand(1), 0) || !is_number(mask.operand(2), -INFINITY))
+    return Outcome::no_match;
+  const auto [padding, triangle] = with_constant(mask.operand(0), Fn::bit_and);
+  if (!padding || !is_causal_mask(*constant_of(triangle), root)) return Outcome::no_match;
+  Attention causal = *root.as<Attention>();
+  causal.causal = true;
+  operands[3] = select(padding, mask.operand(1), mask.operand(2));
+  return rewriter.replace(root, root.graph().emit(causal, operands));
+}
+
+constexpr Rule kRules[] = {{"split_off_causal_mask", split_off_causal_mask},
+                           {"share_key_heads", share_key_heads},
+                           {"drop_plain_mask", drop_plain_mask}};
 
 }  // namespace
 

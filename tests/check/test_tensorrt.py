@@ -62,6 +62,15 @@ def test_an_error_names_the_release_to_move_to(tmp_path):
     assert "TensorRT 8.6 (JetPack 6.0)" in error["help"][1]
 
 
+@pytest.mark.parametrize("body", ["y = Gelu(x)", "a = Abs(k)\n y = ReduceSum(x, a)"])
+def test_the_suggested_edit_removes_the_blocker(tmp_path, body):
+    path = write_model(tmp_path / "m.onnx", f"g (float[2,4] x) => (float[2,n] y) {{ {body} }}", 20, k=np.array([1]))
+    (error,) = verdict(path, "tensorrt:8.6")
+    assert "--fix-for tensorrt:8.6" in error["help"][-1]
+    run("edit", path, "--fix-for", "tensorrt:8.6", "-o", tmp_path / "fixed.onnx")
+    assert verdict(tmp_path / "fixed.onnx", "tensorrt:8.6") == []
+
+
 def test_a_clean_result_promises_nothing(model_gn):
     text = run("check", model_gn, "--target", "jetpack:6.2").stdout
     assert "JetPack 6.2 (TensorRT 10.3): no known blocker" in text

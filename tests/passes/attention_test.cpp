@@ -72,6 +72,15 @@ TEST_F(RecogniseAttention, CausalWithGroupedKeys) {
   EXPECT_EQ(find("attention").operand(1).dim(2), 2);
 }
 
+TEST_F(RecogniseAttention, CausalWithPadding) {
+  const Value past = map(Fn::less_equal, iota(before, 5), unsqueeze(iota(before, 5), 1));
+  const Value visible = map(Fn::bit_and, past, input({kBatch, 1, 1, 5}, DType::boolean));
+  const Value weights = softmax(scores(heads(), heads()) + select(visible, scalar(before, DType::f32, 0), kHidden));
+  expect_three_layers(projected(matmul(select(map(Fn::is_nan, weights), 0.0, weights), heads())));
+  EXPECT_TRUE(find("attention").as<Attention>()->causal);
+  EXPECT_EQ(find("attention").operand(3).shape(), (Shape{kBatch, 1, 1, 5}));
+}
+
 TEST_F(RecogniseAttention, WithOneKeyHeadForAll) {
   expect_three_layers(projected(matmul(softmax(scores(heads(), heads(1))), heads(1))));
   EXPECT_EQ(find("attention").operand(2).dim(2), 1);

@@ -38,8 +38,7 @@ constexpr std::string_view kOperatorDocs = "docs/operators.md of onnx-tensorrt";
 constexpr std::string_view kChangelog = "docs/Changelog.md of onnx-tensorrt";
 constexpr std::string_view kHeader = "NvInfer.h of TensorRT";
 
-constexpr std::string_view kFoldFirst =
-    "fold the model's constants, with fixed input shapes if need be: `polygraphy surgeon sanitize --fold-constants`";
+constexpr std::string_view kFoldFirst = "fold the model's constants, with fixed input shapes if need be";
 
 // The parser takes an initializer or a Constant here, and no value that is computed, even from constants.
 template <int kPosition>
