@@ -59,6 +59,7 @@ bool share_memory(HopperTiling& tiling, const Product& product, const Target& ta
   tiling.stages = std::min({(budget - fixed) / stage_bytes, turns, kMostStages});
   tiling.grid = clusters * cluster;
   tiling.shared_bytes = fixed + tiling.stages * stage_bytes + inbox + (2 * tiling.stages + 1) * 8;
+  if (tiling.split > 1 && tiling.stages * 32 < tiling.columns) return false;  // The shares leave by way of the stages.
   return tiling.stages >= std::min<int64_t>(turns, 3);
 }
 
@@ -83,34 +84,36 @@ EpilogueCost epilogue_cost(const Group& group) {
   return cost;
 }
 
-// A multiprocessor does 2,048 multiply-adds and reads 128 bytes of its shared memory in a cycle. It gets up to 56 bytes
-// from L2, but only 40 when all ask at once.
+// The tensor cores of a multiprocessor do 2,048 multiply-adds in a cycle. The other rates are fitted to the times of
+// 1,169 tilings of 154 layers on an H200. There the first guess is 7% slower than the best, on average.
 int64_t estimate_cycles(const HopperTiling& tiling, const Product& product, EpilogueCost cost, const Target& target) {
   const auto real = [](int64_t value) { return static_cast<double>(value); };
   const int64_t tiles = jobs(product, tiling) * tiling.pair * tiling.split;
   const double rounds = real(divide_up(tiles, target.multiprocessors));
-  const double rate =
-      std::min(56.0, 40.0 * target.multiprocessors / real(std::min<int64_t>(tiles, target.multiprocessors)));
-  const double blocks = real(divide_up(depth_blocks(product), tiling.split));
+  const double busy_share = real(std::min<int64_t>(tiles, target.multiprocessors)) / target.multiprocessors;
+  const double bytes_per_cycle = std::min(128.0, 34 / busy_share);
+  const double rows = real(tiling.rows());
   const double columns = real(tiling.columns);
 
   const double steps = real(std::min<int64_t>(4, divide_up(product.channels(), 16)));
-  const double multiply = real(tiling.warpgroups * tiling.slabs) * steps * std::max(columns / 2, (64 + columns) / 3.5);
-  const double early_share = tiling.blocks_per_sm == 2 ? std::min(1.0, real(tiling.stages) / (blocks * rounds)) : 0;
-  const double weight_share = tiling.weights_stay ? 1 / rounds : (1 - early_share) / real(tiling.pair);
-  const double fetch = (real(tiling.rows()) + columns * weight_share) * 128 / rate;
-  const double latency = 900 / real(tiling.stages);
-  const double main = blocks * std::max({multiply, fetch, latency});
+  const double multiply = rows / 64 * steps * std::max(columns / 2, (64 + columns) / 2.4);
+  const double fetch = (rows + columns / (tiling.weights_stay ? rounds : real(tiling.pair))) * 128 / bytes_per_cycle;
+  const double block = std::max(multiply, fetch) + 0.17 * std::min(multiply, fetch);
+  const double main = real(divide_up(depth_blocks(product), tiling.split)) * block;
 
-  const double elements = real(tiling.rows()) * columns / real(tiling.split);
-  const double warps = real(tiling.warpgroups * tiling.teams);
-  const double finish =
-      300 + elements * std::max(cost.instructions / (warps > 1 ? 110 : 70), cost.bytes / (rate * 0.6));
+  const double per_element = std::max(cost.instructions / (tiling.warpgroups * tiling.teams > 1 ? 90 : 75),
+                                      cost.bytes / (0.42 * bytes_per_cycle));
+  const double finish = 100 + rows * columns / real(tiling.split) * per_element;
   const bool overlaps = tiling.teams > 1 || (tiling.blocks_per_sm == 2 && rounds > 1);
   const double work = overlaps ? rounds * std::max(main, finish) + std::min(main, finish) : rounds * (main + finish);
-  const double exchange = tiling.split > 1 ? 500 + real(tiling.rows()) * columns / 8 : 0;
-  return 2500 + (tiling.blocks_per_sm == 1 ? 700 : 0) + (tiling.pair > 1 ? 300 : 0) +
-         static_cast<int64_t>(work + exchange);
+  const double exchange = tiling.split > 1 ? 170 + rows * columns / 3 : 0;
+  return 2000 + (tiling.blocks_per_sm == 1 ? 50 : 0) + (tiling.pair > 1 ? 850 : 0) + static_cast<int64_t>(work + exchange);
+}
+
+// Whether half of a multiprocessor would give the same kernel.
+bool has_half_twin(const HopperTiling& tiling, const Target& target) {
+  return tiling.blocks_per_sm == 1 && tiling.teams * tiling.warpgroups == 1 && tiling.sums() <= 64 &&
+         2 * tiling.shared_bytes + 1024 <= static_cast<int64_t>(target.shared_bytes);
 }
 
 bool is_sensible(const HopperTiling& tiling, const Product& product, const Target& target) {
@@ -165,15 +168,11 @@ std::vector<HopperTiling> hopper_tilings(const Product& product, const Target& t
   for (HopperTiling tiling : tilings) {
     if (!is_sensible(tiling, product, target) || !share_registers(tiling) || !share_memory(tiling, product, target))
       continue;
-    const bool has_half_twin = tiling.blocks_per_sm == 1 && tiling.grid <= target.multiprocessors &&
-                               tiling.teams == 1 && tiling.warpgroups == 1 &&
-                               2 * tiling.shared_bytes + 1024 <= static_cast<int64_t>(target.shared_bytes) &&
-                               tiling.sums() <= 64;
-    if (has_half_twin) continue;
+    if (has_half_twin(tiling, target)) continue;
     const int64_t family = (tiling.teams * 3 + tiling.blocks_per_sm) * 4 + (tiling.split > 1 ? 2 : tiling.pair - 1);
     estimates.push_back({tiling, estimate_cycles(tiling, product, cost, target), static_cast<int>(family)});
   }
-  return shortlist(std::move(estimates), {10, 3, 40});
+  return shortlist(std::move(estimates), {8, 3, 40});
 }
 
 }  // namespace cutaway::cuda

@@ -62,8 +62,13 @@ __device__ __forceinline__ uint4 pack_run(const float (&v)[8]) {
   return {pack_pair<T>(v[0], v[1]), pack_pair<T>(v[2], v[3]), pack_pair<T>(v[4], v[5]), pack_pair<T>(v[6], v[7])};
 }
 
-// Adds up a run of which `Parts` warps each computed a share. The order is fixed, so the bits are too.
-// A share is two rows of 32 float4, with one column for each lane.
+// Several warps may each compute a share of a run. A share is two rows of 32 float4, with one column for each lane.
+__device__ __forceinline__ void put_share(float4* share, const float (&run)[8]) {
+  share[0] = {run[0], run[1], run[2], run[3]};
+  share[32] = {run[4], run[5], run[6], run[7]};
+}
+
+// The order is fixed, so the bits are too.
 template <int Parts>
 __device__ __forceinline__ void add_shares(const float4* shares, float (&run)[8]) {
 #pragma unroll
