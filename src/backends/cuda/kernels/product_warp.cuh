@@ -68,8 +68,7 @@ extern "C" __global__ void __launch_bounds__(kThreads) mma_product(const Buffers
     if constexpr (kSplit == 1) {
       owned[run].finish(buffers, row_of(run), column_of(run), v);
     } else {
-      shares[(run * kSplit + share) * 64] = {v[0], v[1], v[2], v[3]};
-      shares[(run * kSplit + share) * 64 + 32] = {v[4], v[5], v[6], v[7]};
+      put_share(shares + (run * kSplit + share) * 64, v);
     }
   }
   if constexpr (kSplit > 1) {
