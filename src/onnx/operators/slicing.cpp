@@ -21,7 +21,10 @@ Size clamped(const Knowledge& known, const Size& given, const Size& length, int6
   if (position == 0 && low == 0 && high == length) return 0;
   if (known.is_not_negative(position)) return min(position, high);
   // length - min(n, ...) cancels against the length, where max(length - n, ...) would not.
-  if (provably_less(position, 0)) return length - min(-position, length - low);
+  if (provably_less(position, 0)) {
+    const Size from_end = length - min(-position, length - low);
+    return high == length ? from_end : min(from_end, high);
+  }
   return min(max(position + length * known.less(position, 0), low), high);
 }
 
