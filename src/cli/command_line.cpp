@@ -44,6 +44,10 @@ CLI::Option* declare(CLI::App& parser, const Option& option) {
 
 CommandLine parse_options(const Command& command, std::vector<std::string> reversed_words) {
   const Options options = command.options + Options{
+                                                {.name = "--plugin",
+                                                 .value = "FILE",
+                                                 .help = "add the operators of a shared library or an ONNX file",
+                                                 .repeats = true},
                                                 {"--json", "", "print one JSON object, on failure too"},
                                                 {.name = "--verbose", .help = "log each step", .alias = "-v"},
                                             };

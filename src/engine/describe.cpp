@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "ops/device_call.h"
 #include "runtime/layer_times.h"
 
 namespace cutaway {
@@ -38,8 +39,8 @@ class Describer {
       if (!stage.driven) continue;
       const Node& node = *stage.driven;
       LayerInfo& layer = add_layer(std::string(node.op().name()), node.origins(), node.operands(), node.results());
-      layer.tactic = "host";
-      layer.runs_on_host = true;
+      layer.runs_on_host = !device_call_of(node.op());
+      layer.tactic = layer.runs_on_host ? "host" : "plug-in";
       if (const StageTimes* times = times_of(stage)) layer.milliseconds = times->driven;
       for (const std::unique_ptr<Program>& subprogram : stage.subprograms) add(*subprogram);
     }

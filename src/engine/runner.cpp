@@ -4,8 +4,28 @@
 #include "evaluate/binding.h"
 #include "evaluate/control_flow.h"
 #include "evaluate/evaluate.h"
+#include "ops/device_call.h"
 
 namespace cutaway {
+namespace {
+
+Arrays launch(Executor& executor, const DeviceCall& call, Arrays operands) {
+  Types types;
+  DeviceCall::Buffers inputs;
+  for (Array& operand : operands) {
+    operand = executor.to_device(operand);
+    inputs.push_back({types.emplace_back(operand.dtype(), to_shape(operand.shape())), operand.memory().get()});
+  }
+  Arrays results;
+  DeviceCall::Buffers outputs;
+  for (const Type& type : call.infer(types)) {
+    outputs.push_back({type, results.emplace_back(executor.allocate(type.dtype, to_ints(type.shape))).memory().get()});
+  }
+  call.on_cuda(inputs, outputs, executor.stream().handle());
+  return results;
+}
+
+}  // namespace
 
 // What evaluate/control_flow.h needs. Carried and stacked values stay on the device.
 struct Runner::Machine {
@@ -59,6 +79,8 @@ Arrays Runner::drive(const Program& program, const Stage& stage, const Arrays& o
     results = run_if(machine, *branch, operands, bindings);
   } else if (const auto* loop = node.op().as<Loop>()) {
     results = run_loop(machine, *loop, operands, bindings);
+  } else if (const DeviceCall* call = device_call_of(node.op()); call && executor_.stream().handle()) {
+    results = launch(executor_, *call, operands);
   } else {
     std::vector<Tensor> tensors;
     for (const Array& operand : operands) tensors.push_back(machine.to_host(operand));

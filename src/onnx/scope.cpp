@@ -7,6 +7,8 @@
 #include "onnx/explain.h"
 #include "onnx/operators/operators.h"
 #include "onnx/order.h"
+#include "onnx/plugin_call.h"
+#include "onnx/plugins.h"
 #include "onnx/rules.h"
 
 namespace cutaway::importer {
@@ -176,15 +178,17 @@ Data Scope::results_of(const OnnxGraph& graph, const OnnxNode& node, const std::
 }
 
 Data Scope::dispatch(const OnnxNode& node, const std::vector<const Entry*>& operands) {
-  const OnnxFunction* function = find_function(session_.source.syntax, node);
+  const std::optional<PluginOperator> plugin = find_plugin(node.domain, node.op_type);
+  const OnnxFunction* function = plugin ? plugin->function : find_function(session_.source.syntax, node);
   const Operator* known = find_operator(node.domain, node.op_type);
   const auto declared = opsets_->find(node.domain);
   const int64_t opset = declared == opsets_->end() ? 1 : declared->second;
   const Schema* schema = find_schema(node.domain, node.op_type, opset);
-  if (function && !schema) return call(*function, node, operands, /*is_standard=*/false);
-  if (!frame_.is_standard) check_node(node, schema, opset, /*is_implemented=*/known != nullptr);
+  if (function && (plugin || !schema)) return call(*function, node, operands, /*is_standard=*/false);
+  if (!frame_.is_standard && !plugin) check_node(node, schema, opset, /*is_implemented=*/known != nullptr);
 
   Call site(*this, node, schema, opset, operands);
+  if (plugin) return call_plugin(site, plugin->native);
   if (schema && !frame_.is_standard) check_operands(site, *schema);
   return known ? known->import(site) : site.expand();
 }

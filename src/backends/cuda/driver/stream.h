@@ -32,7 +32,7 @@ class CudaStream final : public Stream {
   double time(const std::function<void()>& enqueue) override;
   std::vector<double> time_each(int count, const std::function<void(int)>& enqueue) override;
   int32_t* fault_word() override { return fault_word_; }
-  void* handle() override { return handle_; }
+  void* handle() override { return enter(); }
   void follow(void* other) override { order(static_cast<CUstream>(other), handle_); }
   void precede(void* other) override { order(handle_, static_cast<CUstream>(other)); }
 
