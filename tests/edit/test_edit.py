@@ -134,7 +134,8 @@ def test_changes_the_opset(tmp_path, before, after):
         11: "u = Unsqueeze<axes = [0]>(x)  s = Softmax<axis = 1>(u)  y = ReduceMean<axes = [0], keepdims = 0>(s)",
         17: "n = LayerNormalization(x, w)  m = ReduceMax<axes = [0]>(n)  y = Add(n, m)",
         20: """n = LayerNormalization(x, w)  g = Gelu(n)  a = Constant<value = int64[1] {0}>()  m = ReduceMean(g, a)
-               p, q = Split<axis = 1, num_outputs = 2>(g)  c = Concat<axis = 1>(q, p)  y = Add(c, m)""",
+               p, q = Split<axis = 1, num_outputs = 2>(g)  c = Concat<axis = 1>(q, p)
+               s = Shape<start = 1>(x)  e = Expand(m, s)  y = Add(c, e)""",
     }
     graph = f"m (float[3,4] x) => (float[3,4] y) {{ {bodies[before]} }}"
     model = write_model(tmp_path / "m.onnx", graph, before, w=normal(4))
@@ -224,3 +225,10 @@ def test_global_pooling_moves_onto_the_dla(tmp_path, size, steps):
     assert operators(result).count("AveragePool") == steps
     assert [len(run_json("check", path, "--dla", "orin")["dla"]["subgraphs"]) for path in (model, result)] == [2, 1]
     assert_same_answers(model, result, x=normal(1, 3, size, size))
+
+
+def test_gathers_booleans_as_integers_for_tensorrt_8_2(tmp_path):
+    graph = "m (float[2,3] x) => (bool[2,2] y) <float z = {0}, int64[2] i = {2, 0}> { b = Less(x, z)  y = Gather<axis = 1>(b, i) }"
+    result = edited(write_model(tmp_path / "m.onnx", graph, 13), "--fix-for", "tensorrt:8.2")
+    run("check", result, "--target", "tensorrt:8.2")
+    assert peer_outputs(result, x=np.float32([[1, 1, -1], [-1, 1, 1]]))[0].tolist() == [[True, False], [False, True]]

@@ -19,7 +19,8 @@ void expand_newer_nodes(Draft& draft, int64_t opset) {
   for (int depth = 0; depth < kDeepestFunction; ++depth) {
     std::set<std::string> nodes;
     for (const onnx::NodeProto& node : draft.graph().node()) {
-      if (!is_standard(node.domain()) || !find_schema("", node.op_type(), opset)) nodes.insert(display_name(node));
+      const bool is_newer = !find_schema("", node.op_type(), opset) || (is(node, "Shape") && opset >= 10 && opset < 15);
+      if (!is_standard(node.domain()) || is_newer) nodes.insert(display_name(node));
     }
     if (nodes.empty() || expand_nodes(draft, nodes) == 0) break;
   }
