@@ -1,5 +1,6 @@
 """Configures and runs CMake with the provisioned toolchain."""
 
+import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ BUILD = ROOT / "build"
 
 
 def build(targets: Sequence[str] = (), sanitizer: str = "") -> Path:
-    """Builds `targets`, or else the program, and returns the build folder. Each sanitizer has its own."""
+    """Builds `targets`, or else the program and its libraries, and returns the build folder. Each sanitizer has its own."""
     folder = BUILD / f"sanitize-{sanitizer}" if sanitizer else BUILD
     with locked(folder / "dev.lock"):
         configure(folder, sanitizer)
@@ -24,18 +25,9 @@ def build(targets: Sequence[str] = (), sanitizer: str = "") -> Path:
 def configure(folder: Path, sanitizer: str = "") -> None:
     """Quietly brings the build files, and compile_commands.json, up to date."""
     toolchain = TOOLCHAIN.ensure()
-    options = [
-        f"-S{ROOT}",
-        f"-B{folder}",
-        "-GNinja",
-        f"-DCMAKE_MAKE_PROGRAM={toolchain / 'bin' / 'ninja'}",
-        f"-DCMAKE_CXX_COMPILER={toolchain_program('g++')}",
-        f"-DCMAKE_CXX_COMPILER_LAUNCHER={';'.join(_compiler_launcher())}",
-        f"-DCMAKE_EXE_LINKER_FLAGS=-B{toolchain / 'libexec' / 'mold'}",
-        f"-DCMAKE_PREFIX_PATH={toolchain}",
-        f"-DCUTAWAY_CUDA_HEADERS={CUDA_HEADERS.ensure()}",
-        f"-DCUTAWAY_SANITIZER={sanitizer}",
-    ]
+    python = PYTHON.ensure() / "bin" / "python"
+    definitions = cmake_definitions() | {"CUTAWAY_SANITIZER": sanitizer, "Python_EXECUTABLE": str(python)}
+    options = [f"-S{ROOT}", f"-B{folder}", "-GNinja", *(f"-D{name}={value}" for name, value in definitions.items())]
     stamp = folder / "dev-options.txt"
     if stamp.exists() and stamp.read_text().splitlines() == options:
         capture([toolchain / "bin" / "ninja", "-C", folder, "build.ninja"])
@@ -43,6 +35,20 @@ def configure(folder: Path, sanitizer: str = "") -> None:
     # Flags that an activated conda environment exports would otherwise leak into the build.
     capture([toolchain / "bin" / "cmake", "--fresh", *options], {"CXXFLAGS": "", "LDFLAGS": ""})
     stamp.write_text("\n".join(options))
+
+
+def cmake_definitions() -> dict[str, str]:
+    """What makes CMake use the provisioned toolchain."""
+    toolchain = TOOLCHAIN.ensure()
+    use_mold = f"-B{toolchain / 'libexec' / 'mold'}"
+    return {
+        "CMAKE_MAKE_PROGRAM": str(toolchain / "bin" / "ninja"),
+        "CMAKE_CXX_COMPILER": str(toolchain_program("g++")),
+        "CMAKE_CXX_COMPILER_LAUNCHER": ";".join(_compiler_launcher()),
+        **{f"CMAKE_{kind}_LINKER_FLAGS": use_mold for kind in ("EXE", "MODULE", "SHARED")},
+        "CMAKE_PREFIX_PATH": str(toolchain),
+        "CUTAWAY_CUDA_HEADERS": str(CUDA_HEADERS.ensure()),
+    }
 
 
 def _compiler_launcher() -> list[str]:
@@ -60,6 +66,11 @@ def _compiler_launcher() -> list[str]:
     locks = CACHE / "compile-locks"
     locks.mkdir(parents=True, exist_ok=True)
     return [str(ROOT / "tools" / "compile-in-turn"), str(locks), *ccache]
+
+
+def python_path() -> str:
+    """A PYTHONPATH with the built package on it."""
+    return os.pathsep.join(filter(None, [str(BUILD / "python"), os.environ.get("PYTHONPATH")]))
 
 
 def environment_for_tests() -> dict[str, str]:

@@ -10,6 +10,7 @@ from tools.shell import ROOT, Command, DevError, project_files, say
 from tools.tidy import tidy
 
 _CPP_SUFFIXES = (".h", ".cpp", ".cuh")
+_PYTHON_SUFFIXES = (".py", ".pyi")
 
 
 def format_files(paths: Sequence[Path]) -> None:
@@ -27,7 +28,7 @@ def format_files(paths: Sequence[Path]) -> None:
 def lint_files(paths: Sequence[Path]) -> None:
     """Runs every linter, the quick ones first, even if an earlier one fails."""
     cpp, python, page = _by_language(paths)
-    typed = [file for file in python if ROOT / "tests" not in file.parents and file.suffix == ".py"]
+    typed = [file for file in python if ROOT / "tests" not in file.parents and file.suffix in _PYTHON_SUFFIXES]
     results = {}
     if cpp:
         results["clang-format"] = _passes([LINT.ensure() / "bin" / "clang-format", "--dry-run", "--Werror", *cpp])
@@ -55,7 +56,7 @@ def _by_language(paths: Sequence[Path]) -> tuple[list[Path], list[Path], list[Pa
         wanted = {path.resolve() for path in paths}
         files = [file for file in files if wanted & {file, *file.parents}]
     cpp = [file for file in files if file.suffix in _CPP_SUFFIXES]
-    python = [file for file in files if file.suffix == ".py" or file == ROOT / "dev"]
+    python = [file for file in files if file.suffix in _PYTHON_SUFFIXES or file == ROOT / "dev"]
     page = [file for file in files if file.suffix in web.SUFFIXES and web.WEB in file.parents]
     return cpp, python, page
 

@@ -5,10 +5,11 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from tools.build import build
+from tools.build import build, python_path
 from tools.bundle import bundle
 from tools.demo import demo
 from tools.lint import format_files, lint_files
+from tools.package import install, wheel
 from tools.provision import PYTHON
 from tools.shell import DevError, say
 from tools.testing import run_all_tests
@@ -26,7 +27,9 @@ def _parser() -> argparse.ArgumentParser:
     add("test", help="run the tests").add_argument("--long", action="store_true", help="add the slow tests")
     add("lint", help="check all files, or the named files and folders").add_argument("paths", nargs="*", type=Path)
     add("format", help="format all files, or the named files and folders").add_argument("paths", nargs="*", type=Path)
-    add("python", help="run a Python that has NumPy, onnx and onnxruntime")
+    add("python", help="run a Python that has the built package, NumPy, onnx and onnxruntime")
+    add("install", help="install the program and the C++ package").add_argument("prefix", type=Path)
+    add("wheel", help="build a wheel into dist/").add_argument("--python", default="3.12", metavar="VERSION")
     add("bundle", help="pack the program and its tests, or the named programs").add_argument("targets", nargs="*")
     return parser
 
@@ -34,7 +37,7 @@ def _parser() -> argparse.ArgumentParser:
 def _run(arguments: Sequence[str]) -> int:
     if arguments and arguments[0] == "python":  # Its options are Python's, not ours.
         python = str(PYTHON.ensure() / "bin" / "python")
-        os.execv(python, [python, *arguments[1:]])
+        os.execve(python, [python, *arguments[1:]], {**os.environ, "PYTHONPATH": python_path()})
     options = _parser().parse_args(arguments)
     match options.command:
         case "demo":
@@ -49,8 +52,10 @@ def _run(arguments: Sequence[str]) -> int:
             lint_files(options.paths)
         case "format":
             format_files(options.paths)
-        case "bundle":
-            archive = bundle(options.targets)
+        case "install":
+            install(options.prefix)
+        case "bundle" | "wheel":
+            archive = bundle(options.targets) if options.command == "bundle" else wheel(options.python)
             say(f"wrote {os.path.relpath(archive)} ({archive.stat().st_size / 2**20:.1f} MiB)")
     return 0
 

@@ -18,11 +18,12 @@ class Prefix:
     name: str
     package_list: Path
     with_dependencies: bool = True
+    more_specs: tuple[str, ...] = ()
 
     @property
     def specs(self) -> list[str]:
         lines = (line.partition("#")[0].strip() for line in self.package_list.read_text().splitlines())
-        return [line.removeprefix("- ") for line in lines if line.startswith("- ")]
+        return [line.removeprefix("- ") for line in lines if line.startswith("- ")] + list(self.more_specs)
 
     @property
     def path(self) -> Path:
@@ -53,6 +54,11 @@ CUDA_HEADERS = Prefix("cuda-headers", _LISTS / "cuda-headers.yml", with_dependen
 NVRTC = Prefix("nvrtc", _LISTS / "nvrtc.yml", with_dependencies=False)
 PYTHON = Prefix("python", _LISTS / "python.yml")
 LINT = Prefix("lint", _LISTS / "lint.yml")
+PEERS = Prefix("peers", _LISTS / "peers.yml")
+
+
+def wheel_python(version: str) -> Prefix:
+    return Prefix("wheel", _LISTS / "wheel.yml", more_specs=(f"python={version}",))
 
 
 def toolchain_program(name: str) -> Path:

@@ -26,6 +26,7 @@ struct BuilderConfig {
   int threads = 0;             // On the CPU. 0 means all cores.
   double tuning_seconds = 20;  // With 0, tactics are picked untimed.
   bool use_cache = true;
+  std::vector<std::string> fp32_nodes;  // By name or glob: they keep the model's own types, whatever the precision.
   ProgressCallback progress;
 };
 
@@ -51,6 +52,17 @@ struct RunOptions {
   void* stream = nullptr;       // A CUstream or cudaStream_t. Null is the default stream.
 };
 
+// One value of an ONNX tensor, with the model's own name, type and layout. It is valid only during the listener's call.
+struct DebugTensor {
+  TensorView value;         // It is complete: there is no need to wait for the stream.
+  void* stream = nullptr;   // On a GPU, the context's own.
+  std::string node;         // Empty for an input or a weight.
+  bool is_exposed = false;  // It was fused away, and so was computed on the side, not read from the plan's own kernel.
+  std::function<Tensor()> to_host;  // A copy to keep.
+};
+
+using DebugListener = std::function<void(const DebugTensor&)>;
+
 // The memory for one run at a time. It keeps its engine alive.
 class CUTAWAY_API Context {
  public:
@@ -61,6 +73,15 @@ class CUTAWAY_API Context {
   // run. An index out of range is then reported by wait() or by a later run.
   std::vector<Tensor> run(const std::vector<TensorView>& inputs, const RunOptions& options = {});
   void wait();
+
+  // The listener receives the engine's marked tensors and those watched here, whose states start on. Names may be
+  // globs. What it throws comes out of run(). It must not use this context.
+  void set_debug_listener(DebugListener listener);
+  std::vector<std::string> watch(const std::vector<std::string>& tensors);  // Returns those that matched.
+  void set_tensor_debug_state(const std::string& tensor, bool is_on);
+  void set_all_tensors_debug_state(bool is_on);
+  void set_unfused_tensors_debug_state(bool is_on);  // Every tensor that survives fusion. It starts off.
+  bool debug_state(const std::string& tensor) const;
 
  private:
   friend struct Access;
@@ -79,7 +100,8 @@ class CUTAWAY_API Engine {
 
   std::string device() const;  // "cuda:0"
   Precision precision() const;
-  std::vector<Diagnostic> diagnostics() const;  // Warnings and notes so far.
+  std::vector<Diagnostic> diagnostics() const;            // Warnings and notes so far.
+  const std::vector<std::string>& debug_tensors() const;  // Those that were marked in the network.
 
   Context create_context() const;
 

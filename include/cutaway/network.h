@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -39,11 +40,17 @@ class CUTAWAY_API Network {
   // Every fault, and what may bite later. For a TensorRT target or a DLA, see run_command().
   std::vector<Diagnostic> check(const Shapes& shapes = {}) const;
 
+  // Marks tensors, by name or glob, for a context's debug listener. Marks are saved in the engine and change no kernel.
+  void mark_debug(const std::string& tensor);
+  void unmark_debug(const std::string& tensor);
+  bool is_debug_tensor(const std::string& tensor) const;
+
  private:
   friend struct Access;
   struct State;
   Network() = default;
   std::shared_ptr<State> state_;
+  std::set<std::string> marks_;
 };
 
 }  // namespace cutaway::v1

@@ -12,6 +12,7 @@ Command doctor_command();
 Command edit_command();
 Command inspect_command();
 Command run_command();
+Command sweep_command();
 
 const std::vector<Command>& commands() {
   // clang-format off
@@ -24,6 +25,7 @@ const std::vector<Command>& commands() {
       debug_command(),
       diff_command(),
       edit_command(),
+      sweep_command(),
       doctor_command(),
   };
   // clang-format on

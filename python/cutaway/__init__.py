@@ -1,0 +1,39 @@
+"""Cutaway compiles ONNX models for NVIDIA GPUs and CPUs.
+
+engine = cutaway.build("model.onnx", device="cuda", precision="fp16")
+outputs = engine.run({"input": x})
+"""
+
+from cutaway import _core
+from cutaway._commands import bench, check, sweep
+from cutaway._engine import BuilderConfig, Context, Engine, EngineLayer, build, load
+from cutaway._errors import Diagnostic, Error, InputError, InternalError, Label, MachineError, ModelError, UsageError
+from cutaway._listening import DebugListener, DebugTensor
+from cutaway._network import Network, NetworkLayer, TensorInfo
+
+__version__ = _core.version()
+
+__all__ = [
+    "BuilderConfig",
+    "Context",
+    "DebugListener",
+    "DebugTensor",
+    "Diagnostic",
+    "Engine",
+    "EngineLayer",
+    "Error",
+    "InputError",
+    "InternalError",
+    "Label",
+    "MachineError",
+    "ModelError",
+    "Network",
+    "NetworkLayer",
+    "TensorInfo",
+    "UsageError",
+    "bench",
+    "build",
+    "check",
+    "load",
+    "sweep",
+]

@@ -1,0 +1,134 @@
+"""Between the arrays of NumPy, PyTorch and other DLPack libraries, and the native module.
+
+Each library is imported only once its arrays are met.
+"""
+
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from cutaway import _core
+from cutaway._errors import usage_error
+from cutaway._network import TensorInfo
+
+Arrays = dict[str, Any]
+
+_NARROW_INTEGERS = {"int2": "int8", "int4": "int8", "uint2": "uint8", "uint4": "uint8"}
+_NO_BUFFERS: Arrays = {}
+
+
+def _is_beyond_numpy(dtype: str) -> bool:
+    return dtype in _NARROW_INTEGERS or dtype.startswith(("bfloat", "float8", "float4"))
+
+
+class Runner:
+    """Runs a native engine or context on the caller's kind of arrays."""
+
+    def __init__(
+        self, native: _core.Engine | _core.Context, inputs: Sequence[TensorInfo], outputs: Sequence[TensorInfo]
+    ) -> None:
+        self._run = native.run
+        self._input_names = [tensor.name for tensor in inputs]
+        self._beyond_numpy = {tensor.name: tensor.dtype for tensor in outputs if _is_beyond_numpy(tensor.dtype)}
+
+    def run(self, inputs: Any, buffers: Mapping[str, Any] | None, stream: Any) -> Arrays:
+        if type(inputs) is not dict:
+            inputs = self._by_name(inputs)
+        if not buffers and not self._beyond_numpy and all(map(_is_plain_numpy, inputs.values())):
+            return self._run(inputs, _NO_BUFFERS, 0, True)
+
+        buffers = buffers or {}
+        foreign = [array for array in (*inputs.values(), *buffers.values()) if _is_foreign(array)]
+        example = next(filter(_is_on_gpu, foreign), foreign[0] if foreign else None)
+        handle = _stream_handle(stream, example)
+        outputs = self._run(
+            {name: _exported(array, handle, may_copy=True) for name, array in inputs.items()},
+            {name: _exported(array, handle, may_copy=False) for name, array in buffers.items()},
+            handle,
+            example is None,
+        )
+        return {name: buffers[name] if name in buffers else self._like(example, name, outputs) for name in outputs}
+
+    def _by_name(self, inputs: Any) -> Arrays:
+        if isinstance(inputs, Mapping):
+            return dict(inputs)
+        arrays = inputs if isinstance(inputs, list | tuple) else [inputs]
+        if len(arrays) != len(self._input_names):
+            raise usage_error(
+                f"the model takes {len(self._input_names)} inputs, but got {len(arrays)}",
+                f"give a dict with the keys {self._input_names}",
+            )
+        return dict(zip(self._input_names, arrays, strict=True))
+
+    def _like(self, example: Any, name: str, outputs: Arrays) -> Any:
+        array = outputs[name]
+        if example is None:
+            return retyped(array, self._beyond_numpy.get(name, ""))
+        if _is_torch(example):
+            return sys.modules["torch"].from_dlpack(array)
+        if hasattr(example, "__array_namespace__"):
+            return example.__array_namespace__().from_dlpack(array)
+        library = sys.modules.get(type(example).__module__.partition(".")[0])
+        return library.from_dlpack(array) if library and hasattr(library, "from_dlpack") else array
+
+
+def _is_plain_numpy(array: Any) -> bool:
+    return type(array).__module__ == "numpy" and array.ndim > 0 and array.dtype.isbuiltin == 1 and array.flags.aligned
+
+
+def _is_foreign(array: Any) -> bool:
+    numpy = sys.modules.get("numpy")
+    return hasattr(array, "__dlpack__") and not (numpy and isinstance(array, numpy.ndarray))
+
+
+def _is_torch(array: Any) -> bool:
+    return "torch" in sys.modules and isinstance(array, sys.modules["torch"].Tensor)
+
+
+def _is_on_gpu(array: Any) -> bool:
+    cuda, cuda_managed = 2, 13
+    return bool(array.is_cuda if _is_torch(array) else array.__dlpack_device__()[0] in (cuda, cuda_managed))
+
+
+def _stream_handle(stream: Any, example: Any) -> int:
+    if stream is None and _is_torch(example) and example.is_cuda:
+        stream = sys.modules["torch"].cuda.current_stream(example.device)
+    if hasattr(stream, "__cuda_stream__"):
+        return int(stream.__cuda_stream__()[1])
+    handle = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream or 0))
+    if not isinstance(handle, int):
+        raise usage_error(f"{stream!r} is not a CUDA stream", "give a stream of PyTorch or CuPy, or its handle")
+    return handle
+
+
+def _exported(array: Any, stream: int, may_copy: bool) -> Any:
+    if _is_torch(array):
+        array = array.detach()
+        return sys.modules["torch"].to_dlpack(array.contiguous() if may_copy else array)
+    if _is_foreign(array):
+        legacy_default_stream = 1  # DLPack's number for it.
+        return array.__dlpack__(stream=stream or legacy_default_stream) if _is_on_gpu(array) else array
+
+    import numpy as np
+
+    if may_copy:
+        array = np.asarray(array)
+        if not (array.dtype.isnative and array.flags.aligned):
+            array = array.astype(array.dtype.newbyteorder("="))
+    if not isinstance(array, np.ndarray) or not _is_beyond_numpy(name := array.dtype.name):
+        return array
+    if name in _NARROW_INTEGERS:
+        if not may_copy:
+            raise usage_error(f"an output of {name} cannot be written into a buffer", "leave it out of `outputs`")
+        return array.astype(_NARROW_INTEGERS[name]), name
+    return array.view(f"u{array.itemsize}"), name
+
+
+def retyped(bits: Any, dtype: str) -> Any:
+    """The native module gives the types that NumPy lacks as unsigned integers."""
+    if not _is_beyond_numpy(dtype):
+        return bits
+    import ml_dtypes
+
+    wanted = getattr(ml_dtypes, dtype)
+    return bits.view(_NARROW_INTEGERS[dtype]).astype(wanted) if dtype in _NARROW_INTEGERS else bits.view(wanted)

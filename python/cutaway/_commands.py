@@ -1,0 +1,77 @@
+"""The program's commands, run in this process. A new one needs only a typed wrapper around `call`."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from cutaway import _core
+from cutaway._engine import Shapes
+from cutaway._errors import Diagnostic, ModelError, diagnostics_from
+from cutaway._network import ModelSource, as_path
+from cutaway._work import Progress, interruptible
+
+
+class Outcome(NamedTuple):
+    json: dict[str, Any]
+    text: str
+    diagnostics: list[Diagnostic]
+
+
+def execute(command: str, *files: ModelSource, progress: Progress = None, **options: Any) -> Outcome:
+    """`files` are the positional arguments; a model in memory goes through a temporary file.
+
+    `save_outputs="x"` is `--save-outputs x`, True is a flag, None and False are left out, a list repeats its option,
+    and a dict is one of shapes. It raises only where the command could not do its job.
+    """
+    import json
+
+    words = [command, *(word for name, value in options.items() for word in _words(name, value))]
+    with contextlib.ExitStack() as stack:
+        paths = [stack.enter_context(as_path(file)) for file in files]
+        encoded = [os.fsencode(word) for word in [*words, *(["--", *paths] if paths else [])]]
+        report, text, diagnostics = interruptible(lambda report: _core.run_command(encoded, report), progress)
+    return Outcome(json.loads(report), text, diagnostics_from(diagnostics))
+
+
+def call(command: str, *files: ModelSource, **options: Any) -> dict[str, Any]:
+    """The command's JSON."""
+    return execute(command, *files, **options).json
+
+
+def _words(name: str, value: Any) -> Iterator[str]:
+    option = "--" + name.replace("_", "-")
+    if isinstance(value, Mapping):
+        value = ",".join(f"{key}:{'x'.join(map(str, sizes)) or 'scalar'}" for key, sizes in value.items()) or None
+    if value is True:
+        yield option
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _words(name, item)
+    elif value is not None and value is not False:
+        yield f"{option}={os.fspath(value) if isinstance(value, os.PathLike) else value}"
+
+
+def check(
+    model: ModelSource, *, shapes: Shapes | None = None, target: str | None = None, dla: str | None = None
+) -> list[Diagnostic]:
+    """Every fault in a model, and what may bite later. A file that is no model is such a fault too.
+
+    `target` is a TensorRT or JetPack version, as in "tensorrt:8.5" or "jetpack:6.2". `dla` is "orin" or "xavier".
+    """
+    try:
+        return execute("check", model, shapes=shapes, target=target, dla=dla, progress=False).diagnostics
+    except ModelError as error:
+        return error.diagnostics
+
+
+def bench(model: ModelSource, **options: Any) -> dict[str, Any]:
+    """The JSON of `cutaway bench` for a model or an engine file, with its options as keywords: `iterations=100`."""
+    return call("bench", model, **options)
+
+
+def sweep(*models: ModelSource, **options: Any) -> list[dict[str, Any]]:
+    """The rows of `cutaway sweep`, with its options as keywords: `shapes=[{"x": (1, 3)}], precision=["fp32", "fp16"]`."""
+    os.environ.setdefault("CUTAWAY_PYTHON", sys.executable)  # For `ray=`.
+    return list(call("sweep", *models, **options)["rows"])

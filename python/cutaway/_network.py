@@ -1,0 +1,121 @@
+"""An ONNX model, before it is built."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeAlias
+
+from cutaway import _core
+
+
+class ModelProto(Protocol):
+    """An `onnx.ModelProto`. Cutaway itself does not need that package."""
+
+    def SerializeToString(self) -> bytes: ...
+
+
+FilePath: TypeAlias = str | os.PathLike[str]
+ModelSource: TypeAlias = "FilePath | bytes | ModelProto | Network"
+
+
+@dataclass(frozen=True)
+class TensorInfo:
+    """A tensor's name and type."""
+
+    name: str
+    dtype: str
+    """As NumPy and ml_dtypes spell it: "float32", "bfloat16"."""
+    shape: tuple[int, ...]
+    """-1 where a size is dynamic."""
+    size_names: tuple[str, ...]
+    """For each axis: "batch", "2*height", or "" where the size is fixed."""
+
+
+@dataclass(frozen=True)
+class NetworkLayer:
+    """An ONNX node. An empty name among its tensors stands for one that is left out."""
+
+    name: str
+    type: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+
+
+def tensors_from(records: Iterable[tuple[Any, ...]]) -> list[TensorInfo]:
+    return [TensorInfo(*record) for record in records]
+
+
+class Network:
+    """An ONNX model from a path, bytes or an `onnx.ModelProto`. It may still hold faults: see `cutaway.check`.
+
+    A tensor whose type cannot be inferred, as happens after a fault, is left out of the lists here.
+    """
+
+    def __init__(self, model: "FilePath | bytes | ModelProto") -> None:
+        self._source: str | bytes
+        if isinstance(model, str | os.PathLike):
+            self._core = _core.Network.load(os.fsencode(model))
+            self._source = os.path.abspath(model)
+            return
+        if not isinstance(model, bytes | bytearray | memoryview) and not hasattr(model, "SerializeToString"):
+            raise TypeError(f"a model is a path, bytes or an onnx.ModelProto, not {type(model).__name__}")
+        self._source = model.SerializeToString() if hasattr(model, "SerializeToString") else bytes(model)
+        self._core = _core.Network.from_bytes(self._source)
+
+    @functools.cached_property
+    def layers(self) -> list[NetworkLayer]:
+        """The nodes of the main graph, in the model's order."""
+        return [NetworkLayer(*record) for record in self._core.layers()]
+
+    @functools.cached_property
+    def inputs(self) -> list[TensorInfo]:
+        """Without those that have an initializer."""
+        return tensors_from(self._core.inputs())
+
+    @functools.cached_property
+    def outputs(self) -> list[TensorInfo]:
+        """In the model's order."""
+        return tensors_from(self._core.outputs())
+
+    @functools.cached_property
+    def tensors(self) -> dict[str, TensorInfo]:
+        """By name: inputs, initializers, then each layer's outputs."""
+        return {tensor.name: tensor for tensor in tensors_from(self._core.tensors())}
+
+    def mark_debug(self, tensor: str | TensorInfo) -> None:
+        """Marks tensors, by name or glob, for debug listeners. Marks are saved in the engine, and change no kernel."""
+        self._core.mark_debug(name_of(tensor))
+
+    def unmark_debug(self, tensor: str | TensorInfo) -> None:
+        """Undoes `mark_debug`."""
+        self._core.unmark_debug(name_of(tensor))
+
+    def is_debug_tensor(self, tensor: str | TensorInfo) -> bool:
+        """Whether it is marked."""
+        return self._core.is_debug_tensor(name_of(tensor))
+
+
+def name_of(tensor: str | TensorInfo) -> str:
+    return tensor if isinstance(tensor, str) else tensor.name
+
+
+def as_network(model: ModelSource) -> Network:
+    return model if isinstance(model, Network) else Network(model)
+
+
+@contextlib.contextmanager
+def as_path(model: ModelSource) -> Iterator[str]:
+    """A file that holds the model: its own, or else a temporary one."""
+    source = os.fspath(model) if isinstance(model, str | os.PathLike) else as_network(model)._source
+    if isinstance(source, str):
+        yield source
+        return
+    import tempfile  # It would add a tenth to the time that importing the package takes.
+
+    with tempfile.TemporaryDirectory(prefix="cutaway-") as folder:
+        path = os.path.join(folder, "model.onnx")
+        with open(path, "wb") as file:
+            file.write(source)
+        yield path
