@@ -175,11 +175,20 @@ Case then_max_pool(const Convolution& first, int64_t taps) {
           }};
 }
 
+Case feed_forward(DType dtype, const Ints& shape, int64_t wide, int64_t columns) {
+  const Case before = linear(dtype, shape, wide, gelu, "gelu");
+  return {formatted("{} then to {}", before.name, columns), [=](Graph& graph) {
+            return residual(matmul(before.build(graph), weights(graph, dtype, {wide, columns}, wide)));
+          }};
+}
+
 std::vector<Case> pairs() {
   return {
       then_depthwise({.dtype = f16, .image = {3, 15, 13, 24}, .outputs = 144, .ending = relu6, .taps = 1}, 3, 1),
       then_depthwise({.dtype = f16, .image = {2, 57, 60, 16}, .outputs = 96, .ending = relu6, .taps = 1}, 3, 2),
       then_depthwise({.dtype = bf16, .image = {1, 7, 7, 160}, .outputs = 200, .ending = silu, .taps = 1}, 5, 1),
+      feed_forward(f16, {35001, 80}, 128, 96),
+      feed_forward(bf16, {3, 2999, 136}, 320, 192),
       then_max_pool({.dtype = f16,
                      .image = {3, 61, 70, 3},
                      .outputs = 64,

@@ -28,7 +28,8 @@ struct Listed {
 // Which template a blueprint takes, and which of its larger branches.
 std::string variant(const Blueprint& blueprint) {
   std::string words;
-  for (const char* word : {"planes", "pool", "wgmma", "mma ", "depthwise", "attention", "split", "paired", "by 2x"}) {
+  for (const char* word :
+       {"twice", "planes", "pool", "wgmma", "mma ", "depthwise", "attention", "split", "paired", "by 2x"}) {
     if (blueprint.name.find(word) != std::string::npos) words += word;
   }
   if (!blueprint.weights.empty() && blueprint.weights[0].layout.find("gathered") != std::string::npos)
@@ -83,7 +84,7 @@ TEST(CudaTemplates, CompileWithoutSpills) {
               IsSupersetOf({"mma_product", "depthwise", "product_then_depthwise", "first_layer", "attention"}));
   EXPECT_THAT(compile_each_variant(kHopper),
               IsSupersetOf({"mma_product", "depthwise", "product_then_depthwise", "first_layer", "attention",
-                            "wgmma_product", "wgmma_attention"}));
+                            "wgmma_product", "wgmma_attention", "two_products"}));
 }
 
 TEST(SlowCudaTemplates, EveryTilingOnHopperAndTheFirstElsewhereCompileWithoutSpills) {

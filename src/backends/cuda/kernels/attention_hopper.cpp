@@ -38,7 +38,7 @@ KernelSource source_of(const AttentionProblem& problem, const Tiling& tiling, co
   if (const int64_t tail = round_up(problem.keys % 64, 16); tail % 64 != 0)
     text.add(print_wgmma(dtype, tail, LeftFactor::shared));
   text.add(print_wgmma(dtype, 64, LeftFactor::shared))
-      .add(print_wgmma(dtype, 64, LeftFactor::registers))
+      .add(print_wgmma(dtype, 64, LeftFactor::registers, /*is_right_transposed=*/true))
       .define({{"kThreads", threads}, {"kBlocksPerSm", tiling.blocks_per_sm}, {"kStages", stages}})
       .define({{"kSharedBytes", fixed_bytes + stages * kStageBytes}})
       .include({"hopper.cuh", "attention_hopper.cuh"});

@@ -8,34 +8,6 @@ constexpr int kBarriersAt = kStagingAt + kTileQueries * kPitch * 2;
 static_assert(kBarriersAt + (kStages + 2) * 16 == kSharedBytes);
 constexpr int kTiles = kBatch * kHeads * kQueryTiles;
 
-extern __shared__ __align__(1024) char shared[];
-
-// Buffers that are filled and emptied in rotation.
-template <int Count, int Bytes, int At, int BarriersAt>
-struct Ring {
-  unsigned slot = 0;
-  unsigned lap = 0;
-
-  __device__ __forceinline__ unsigned address() const { return shared_address(shared) + At + slot * Bytes; }
-  __device__ __forceinline__ unsigned filled() const { return shared_address(shared) + BarriersAt + slot * 16; }
-  __device__ __forceinline__ unsigned emptied() const { return filled() + 8; }
-
-  __device__ __forceinline__ void advance() {
-    if (++slot == Count) slot = 0, ++lap;
-  }
-
-  // A new barrier counts the phase before its first as complete, so the first lap does not wait.
-  __device__ __forceinline__ void begin_filling() const {
-    wait_for_phase(emptied(), lap + 1);
-    arrive_expecting(filled(), Bytes);
-  }
-
-  __device__ __forceinline__ void release() {
-    if (threadIdx.x % 32 == 0) arrive(emptied());
-    advance();
-  }
-};
-
 using QueryRing = Ring<2, kQueryBytes, 0, kBarriersAt>;
 using KeyRing = Ring<kStages, 16384, kStagesAt, kBarriersAt + 32>;  // The keys, then their values.
 
@@ -118,12 +90,8 @@ extern "C" __global__ void __launch_bounds__(kThreads, kBlocksPerSm)
     wgmma_attention(const Buffers buffers, const __grid_constant__ TensorMap queries,
                     const __grid_constant__ TensorMap keys, const __grid_constant__ TensorMap values) {
   let_next_kernel_start();
-  if (threadIdx.x < kStages + 2) {
-    const unsigned barriers = shared_address(shared) + kBarriersAt + threadIdx.x * 16;
-    create_barrier(barriers, 1);
-    create_barrier(barriers + 8, kQueryWarps);
-    publish_barriers();
-  }
+  QueryRing::create(kQueryWarps);
+  KeyRing::create(kQueryWarps);
   __syncthreads();
   const int warp = uniform_warp_index();
   if (warp < kQueryWarps) {

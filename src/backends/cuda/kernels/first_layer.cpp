@@ -106,7 +106,8 @@ std::vector<Blueprint> first_layers(const Group& group, const Target& target) {
 }
 
 std::vector<Blueprint> first_layers_then_pool(const Group& first, const Group& second, const Target& target) {
-  if (target.architecture < 80 || !first.anchor || second.outputs.size() != 1 || !can_return(first)) return {};
+  if (target.architecture < 80 || !first.anchor || second.anchor || second.outputs.size() != 1 || !can_return(first))
+    return {};
   const Value pooled = second.outputs[0];
   const auto* pool = pooled.as<Pool>();
   if (pool == nullptr || pool->reduction != Reduction::max || pooled.operand(0) != first.outputs[0]) return {};

@@ -4,6 +4,8 @@ struct alignas(64) TensorMap {
   char opaque[128];
 };
 
+extern __shared__ __align__(1024) char shared[];
+
 __device__ __forceinline__ unsigned shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
 
 // The compiler keeps what follows from these two in uniform registers, which the copy engine takes its operands from.
@@ -76,6 +78,40 @@ __device__ __forceinline__ void wait_for_phase(unsigned barrier, unsigned phase)
                : "r"(barrier), "r"(phase & 1)
                : "memory");
 }
+
+// Buffers that are filled and emptied in rotation.
+template <int Count, int Bytes, int At, int BarriersAt>
+struct Ring {
+  unsigned slot = 0;
+  unsigned lap = 0;
+
+  __device__ __forceinline__ unsigned address() const { return shared_address(shared) + At + slot * Bytes; }
+  __device__ __forceinline__ unsigned filled() const { return shared_address(shared) + BarriersAt + slot * 16; }
+  __device__ __forceinline__ unsigned emptied() const { return filled() + 8; }
+
+  // Thread i makes the barriers of slot i. Each of `warps` releases a slot.
+  static __device__ __forceinline__ void create(int warps) {
+    if (threadIdx.x >= Count) return;
+    create_barrier(Ring{threadIdx.x}.filled(), 1);
+    create_barrier(Ring{threadIdx.x}.emptied(), warps);
+    publish_barriers();
+  }
+
+  __device__ __forceinline__ void advance() {
+    if (++slot == Count) slot = 0, ++lap;
+  }
+
+  // A new barrier counts the phase before its first as complete, so the first lap does not wait.
+  __device__ __forceinline__ void begin_filling() const {
+    wait_for_phase(emptied(), lap + 1);
+    arrive_expecting(filled(), Bytes);
+  }
+
+  __device__ __forceinline__ void release() {
+    if (threadIdx.x % 32 == 0) arrive(emptied());
+    advance();
+  }
+};
 
 // Named barriers, for one part of a block to let another go on.
 

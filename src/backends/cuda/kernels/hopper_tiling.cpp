@@ -107,7 +107,8 @@ int64_t estimate_cycles(const HopperTiling& tiling, const Product& product, Epil
   const bool overlaps = tiling.teams > 1 || (tiling.blocks_per_sm == 2 && rounds > 1);
   const double work = overlaps ? rounds * std::max(main, finish) + std::min(main, finish) : rounds * (main + finish);
   const double exchange = tiling.split > 1 ? 170 + rows * columns / 3 : 0;
-  return 2000 + (tiling.blocks_per_sm == 1 ? 50 : 0) + (tiling.pair > 1 ? 850 : 0) + static_cast<int64_t>(work + exchange);
+  return 2000 + (tiling.blocks_per_sm == 1 ? 50 : 0) + (tiling.pair > 1 ? 850 : 0) +
+         static_cast<int64_t>(work + exchange);
 }
 
 // Whether half of a multiprocessor would give the same kernel.
@@ -158,8 +159,6 @@ std::string to_string(const HopperTiling& tiling) {
   if (tiling.blocks_per_sm > 1) name += " half";
   return name;
 }
-
-int64_t depth_blocks(const Product& product) { return product.taps() * divide_up(product.channels(), 64); }
 
 std::vector<HopperTiling> hopper_tilings(const Product& product, const Target& target) {
   static const std::vector<HopperTiling> tilings = all_tilings();

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "backends/cuda/kernels/product.h"
+#include "backends/cuda/kernels/hopper_operands.h"
 
 namespace cutaway::cuda {
 
@@ -33,8 +33,6 @@ struct HopperTiling {
 };
 
 std::string to_string(const HopperTiling& tiling);
-
-int64_t depth_blocks(const Product& product);  // Of 64 channels of one tap.
 
 // Those worth timing, the likely fastest first.
 std::vector<HopperTiling> hopper_tilings(const Product& product, const Target& target);

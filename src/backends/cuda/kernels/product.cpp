@@ -122,6 +122,21 @@ std::optional<Product> as_product(const Group& group, const Target& target) {
   return product;
 }
 
+std::optional<ProductPair> as_product_pair(const Group& first, const Group& second, const Target& target) {
+  if (!first.anchor || !second.anchor || second.operands.empty() || !can_return(first)) return {};
+  const View& between = second.operands[0];
+  if (second.inputs[between.buffer] != first.outputs[0] || epilogue_reads(second, between.buffer)) return {};
+  const auto [first_group, second_group] = with_joint_inputs(first, second);
+  const std::optional<Product> before = as_product(first_group, target);
+  const std::optional<Product> after = as_product(second_group, target);
+  if (!before || !after || before->groups != 1 || before->dtype != after->dtype || between.dtype != after->dtype)
+    return {};
+  if (!between.is_dense() || after->all_channels != before->columns() ||
+      product(between.sizes) != before->rows() * before->columns())
+    return {};
+  return ProductPair{*before, *after};
+}
+
 bool Product::has_vectors_of(int64_t elements) const {
   const int64_t channels_read = is_depthwise() ? all_channels : channels();
   return stored == dtype && channel_pitch == 1 &&

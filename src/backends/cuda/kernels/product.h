@@ -65,6 +65,14 @@ struct Product {
 
 std::optional<Product> as_product(const Group& group, const Target& target);
 
+// Two products, of which the second's image is the whole result of the first. They number their buffers as one step.
+struct ProductPair {
+  Product first;
+  Product second;
+};
+
+std::optional<ProductPair> as_product_pair(const Group& first, const Group& second, const Target& target);
+
 // The tensor cores hand a thread two columns in every eight. Within each 32, the weights' columns are packed so that
 // those make eight neighbours: this is the column that belongs at `position`.
 constexpr int64_t column_at(int64_t position) {

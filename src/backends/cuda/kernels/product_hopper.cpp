@@ -1,4 +1,3 @@
-#include <cstring>
 #include <numeric>
 
 #include "backends/cuda/kernels/hopper_tiling.h"
@@ -6,49 +5,6 @@
 
 namespace cutaway::cuda {
 namespace {
-
-// [depth blocks, columns, 64], each line already swizzled as the tensor cores read it. A stage's weights are then one
-// plain run of bytes, whatever the tile's width. The last tile may reach past the end, so zeros follow.
-Tensor pack_weights(const Product& product) {
-  const Tensor dense = product.dense_weights();
-  const int64_t columns = round_up(product.columns(), 32);
-  const int64_t channels = product.channels();
-  Tensor packed(product.dtype, {depth_blocks(product) * columns + 256, 64});
-  std::memset(packed.data(), 0, packed.bytes());
-  for (int64_t position = 0; position < columns; ++position) {
-    if (column_at(position) >= product.columns()) continue;
-    for (int64_t tap = 0; tap < product.taps(); ++tap) {
-      const uint16_t* from = dense.data<uint16_t>() + (column_at(position) * product.taps() + tap) * channels;
-      for (int64_t channel = 0; channel < channels; channel += 8) {
-        const int64_t line = (tap * divide_up(channels, 64) + channel / 64) * columns + position;
-        std::memcpy(packed.data<uint16_t>() + line * 64 + ((channel / 8 ^ position) % 8) * 8, from + channel, 16);
-      }
-    }
-  }
-  return packed;
-}
-
-// The corner of the last window, from the image's last element.
-int64_t upper_corner(const Sweep& sweep) { return (sweep.outputs - 1) * sweep.stride - sweep.pad - (sweep.size - 1); }
-
-bool suits_copy_engine(const Sweep& sweep) {
-  return sweep.pitch > 0 && sweep.stride <= 8 && sweep.pad <= 127 && std::abs(upper_corner(sweep)) <= 127 &&
-         (sweep.taps - 1) * sweep.dilation <= 255;
-}
-
-TensorMapLayout image_layout(const Product& product, int64_t tile_rows) {
-  const Sweep& x = product.x;
-  const Sweep& y = product.y;
-  if (product.is_matrix())
-    return {product.dtype, {product.all_channels, x.size}, {2 * x.pitch}, {64, tile_rows}, {}, {}, {}};
-  return {product.dtype,
-          {product.all_channels, x.size, y.size, product.batch},
-          {2 * x.pitch, 2 * y.pitch, 2 * product.image_pitch},
-          {64, tile_rows},
-          {1, x.stride, y.stride, 1},
-          {-x.pad, -y.pad},
-          {upper_corner(x), upper_corner(y)}};
-}
 
 KernelSource source_of(const Product& product, const HopperTiling& tiling) {
   SourceText text(*product.group);
@@ -75,17 +31,14 @@ KernelSource source_of(const Product& product, const HopperTiling& tiling) {
 std::vector<Blueprint> hopper_products(const Group& group, const Target& target) {
   std::optional<Product> product = target.architecture == 90 ? as_product(group, target) : std::nullopt;
   if (product) product = product->in_bands_of(64);
-  if (!product || !product->has_vectors_of(8) || product->channels() < 16 || product->image_pitch == 0) return {};
-  if (!suits_copy_engine(product->x) || !suits_copy_engine(product->y)) return {};
+  if (!product || !suits_copy_engine(*product)) return {};
 
   std::vector<Blueprint> found;
   for (const HopperTiling& tiling : hopper_tilings(*product, target)) {
-    const MappedInput image{product->image_input, static_cast<size_t>(2 * product->offset),
-                            image_layout(*product, tiling.rows())};
     found.push_back({to_string(tiling),
                      [product = *product, tiling] { return source_of(product, tiling); },
-                     {product->packing("wgmma", pack_weights)},
-                     {image}});
+                     {hopper_weights(*product)},
+                     {hopper_image(*product, tiling.rows())}});
   }
   return found;
 }

@@ -28,8 +28,6 @@ constexpr int kInboxAt = kWeightsAt + (kWeightsStay ? kDepthBlocks : kStages) * 
 constexpr int kBarriersAt = kInboxAt + (kSplit > 1 ? divide_up(kWarpRuns, kSplit) * kSplit * 1024 : 0);
 static_assert(kBarriersAt + (2 * kStages + 1) * 8 == kSharedBytes);
 
-extern __shared__ __align__(1024) char shared[];
-
 __device__ __forceinline__ unsigned image_stage(int stage) { return shared_address(shared) + stage * kImageBytes; }
 __device__ __forceinline__ unsigned weight_stage(int stage, int block) {
   return shared_address(shared) + kWeightsAt + (kWeightsStay ? block : stage) * kWeightBytes;
@@ -225,7 +223,8 @@ __device__ __forceinline__ void compute_split_tile(const Buffers& buffers, int w
 #ifndef OLD_SEND
   // The warp's own rows of the image's stages are free now, and hold two runs each.
   const auto outbox = [&](unsigned run) {
-    return run / (2 * kSlabs) * kImageBytes + (warp / 4 * kSlabs + run / 2 % kSlabs) * 8192 + warp % 4 * 2048 + run % 2 * 1024;
+    return run / (2 * kSlabs) * kImageBytes + (warp / 4 * kSlabs + run / 2 % kSlabs) * 8192 + warp % 4 * 2048 +
+           run % 2 * 1024;
   };
 #pragma unroll
   for (int run = 0; run < kRunsPerThread; ++run) {

@@ -1,4 +1,3 @@
-#include "backends/cuda/codegen/generate.h"
 #include "backends/cuda/kernels/depthwise_patch.h"
 #include "backends/cuda/kernels/shortlist.h"
 #include "backends/cuda/kernels/warp_operands.h"
@@ -8,12 +7,7 @@ namespace {
 
 constexpr int64_t kMostSteps = 6;  // A warp keeps the weights of all its steps in registers.
 
-struct Layers {
-  Product first;
-  Product second;
-
-  int64_t steps() const { return warp_steps(first, Loading::vectors); }
-};
+int64_t steps_of(const ProductPair& layers) { return warp_steps(layers.first, Loading::vectors); }
 
 // How product_then_depthwise.cuh divides the second layer's result.
 struct JointTiling {
@@ -22,30 +16,30 @@ struct JointTiling {
   int64_t across = 1;
   int64_t warps = 4;
 
-  int64_t pixels(const Layers& layers) const { return layers.second.y.span(down) * layers.second.x.span(across); }
+  int64_t pixels(const ProductPair& layers) const { return layers.second.y.span(down) * layers.second.x.span(across); }
   int64_t patch_warps() const { return divide_up(down / patch.down * (across / patch.across), patch.lanes); }
 
   // Of 16 pixels, that a warp loads at one time.
-  int64_t slabs(const Layers& layers) const {
-    const int64_t most = std::min<int64_t>(3, kMostSteps / layers.steps());
+  int64_t slabs(const ProductPair& layers) const {
+    const int64_t most = std::min<int64_t>(3, kMostSteps / steps_of(layers));
     const int64_t each = divide_up(pixels(layers), 16 * warps);
     return divide_up(each, divide_up(each, most));
   }
 
-  int64_t blocks(const Layers& layers) const {
+  int64_t blocks(const ProductPair& layers) const {
     const Product& second = layers.second;
     return second.batch * divide_up(second.y.outputs, down) * divide_up(second.x.outputs, across) *
            divide_up(second.columns(), 32);
   }
 
-  int64_t shared_bytes(const Layers& layers) const {
+  int64_t shared_bytes(const ProductPair& layers) const {
     const int64_t pitch = patch.across * layers.second.x.stride;
     const int64_t span = layers.second.x.span(across);
     return layers.second.y.span(down) * (span + (pitch % 2 == 0 ? (span - 1) / pitch : 0)) * 64;
   }
 
-  int64_t registers(const Layers& layers) const {
-    const int64_t steps = layers.steps();
+  int64_t registers(const ProductPair& layers) const {
+    const int64_t steps = steps_of(layers);
     const int64_t filter = layers.second.taps() * patch.lanes / 2;
     const int64_t first = 36 + filter + steps * 16 + slabs(layers) * (24 + steps * 8);
     return std::max(first, patch.registers(layers.second));
@@ -53,8 +47,8 @@ struct JointTiling {
 };
 
 // A multiprocessor issues four instructions in a cycle, and a load from L2 takes about 600.
-int64_t estimate_cycles(const JointTiling& tiling, const Layers& layers, const Target& target) {
-  const int64_t steps = layers.steps();
+int64_t estimate_cycles(const JointTiling& tiling, const ProductPair& layers, const Target& target) {
+  const int64_t steps = steps_of(layers);
   const int64_t slabs = tiling.slabs(layers);
   const int64_t round = slabs * (150 + steps * 50);
   const int64_t rounds = divide_up(tiling.pixels(layers), 16 * slabs);
@@ -71,7 +65,7 @@ int64_t estimate_cycles(const JointTiling& tiling, const Layers& layers, const T
   return 2000 + std::max(blocks * issued, waiting) + std::min(blocks * issued, waiting) / 2;
 }
 
-std::vector<JointTiling> tilings(const Layers& layers, const Target& target) {
+std::vector<JointTiling> tilings(const ProductPair& layers, const Target& target) {
   std::vector<Estimate<JointTiling>> estimates;
   for (const Patch& patch : possible_patches(layers.second)) {
     if (patch.registers(layers.second) > 150) continue;
@@ -89,7 +83,7 @@ std::vector<JointTiling> tilings(const Layers& layers, const Target& target) {
   return shortlist(std::move(estimates), {6, 2, 40});
 }
 
-KernelSource source_of(const Layers& layers, const JointTiling& tiling) {
+KernelSource source_of(const ProductPair& layers, const JointTiling& tiling) {
   SourceText text(*layers.second.group);
   text.add("namespace first {");
   layers.first.define(text, 8, /*returns_result=*/true);
@@ -107,25 +101,12 @@ KernelSource source_of(const Layers& layers, const JointTiling& tiling) {
           .shared_bytes = static_cast<size_t>(tiling.shared_bytes(layers))};
 }
 
-std::optional<Layers> as_layers(const Group& first, const Group& second, const Target& target) {
-  if (!first.anchor || !second.anchor || !can_return(first)) return {};
-  const View& between = second.operands[0];
-  if (second.inputs[between.buffer] != first.outputs[0] || epilogue_reads(second, between.buffer)) return {};
-  const auto [first_group, second_group] = with_joint_inputs(first, second);
-  const std::optional<Product> product = as_product(first_group, target);
-  const std::optional<Product> depthwise = as_product(second_group, target);
-  if (!product || product->groups != 1 || !product->has_vectors_of(8)) return {};
-  if (warp_steps(*product, Loading::vectors) > kMostSteps) return {};
-  if (!depthwise || !depthwise->is_depthwise() || !depthwise->has_vectors_of(8)) return {};
-  if (!between.is_dense() || depthwise->columns() != product->columns()) return {};
-  return Layers{*product, *depthwise};
-}
-
 }  // namespace
 
 std::vector<Blueprint> products_then_depthwise(const Group& first, const Group& second, const Target& target) {
-  const std::optional<Layers> layers = as_layers(first, second, target);
-  if (!layers) return {};
+  const std::optional<ProductPair> layers = as_product_pair(first, second, target);
+  if (!layers || !layers->first.has_vectors_of(8) || steps_of(*layers) > kMostSteps) return {};
+  if (!layers->second.is_depthwise() || !layers->second.has_vectors_of(8)) return {};
   std::vector<Blueprint> found;
   for (const JointTiling& tiling : tilings(*layers, target)) {
     found.push_back(

@@ -102,7 +102,10 @@ std::vector<Blueprint> blueprints(const Group& group, const Target& target) {
 }
 
 std::vector<Blueprint> joint_blueprints(const Group& first, const Group& second, const Target& target) {
-  return second.anchor ? products_then_depthwise(first, second, target) : first_layers_then_pool(first, second, target);
+  std::vector<Blueprint> found;
+  for (const auto list : {products_then_depthwise, two_products, first_layers_then_pool})
+    append(found, list(first, second, target));
+  return found;
 }
 
 std::vector<Tactic> handwritten_tactics(const Group& group, Gpu& gpu) {
