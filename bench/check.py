@@ -50,9 +50,14 @@ def write_long_chain(path: Path) -> Path:
         kind = kinds[index % len(kinds)]
         inputs = [f"t{index}", "t0"] if kind == "Add" else [f"t{index}"]
         nodes.append(helper.make_node(kind, inputs, [f"t{index + 1}"], f"node{index}"))
-    ends = [[helper.make_tensor_value_info(f"t{end}", TensorProto.FLOAT, ["n", 8])] for end in (0, LONG_CHAIN)]
+    inputs_info, outputs_info = (
+        [helper.make_tensor_value_info(f"t{end}", TensorProto.FLOAT, ["n", 8])] for end in (0, LONG_CHAIN)
+    )
     onnx.save(
-        helper.make_model(helper.make_graph(nodes, "chain", *ends), opset_imports=[helper.make_opsetid("", 17)]), path
+        helper.make_model(
+            helper.make_graph(nodes, "chain", inputs_info, outputs_info), opset_imports=[helper.make_opsetid("", 17)]
+        ),
+        path,
     )
     return path
 

@@ -1,6 +1,7 @@
 #include "passes/value_ranges.h"
 
 #include <algorithm>
+#include <array>
 
 #include "passes/match.h"
 
@@ -28,19 +29,29 @@ Range joined_range(const Node& node, const std::vector<Range>& ranges) {
   return worst == Range::exact && has_data ? Range::unknown : worst;
 }
 
+bool is_bounded(Value x) {
+  return std::ranges::any_of(std::array{Fn::sigmoid, Fn::tanh, Fn::erf, Fn::sin, Fn::cos},
+                             [&](Fn fn) { return is_map(x, fn); });
+}
+
+// As in ELU, where only the exponentials of negative numbers are used.
+bool is_limited_above(Value x) {
+  const auto compares = [](const Node* reader) {
+    return is_map(reader->result(), Fn::less) || is_map(reader->result(), Fn::less_equal);
+  };
+  return is_map(x, Fn::min) || std::ranges::any_of(x.readers(), compares);
+}
+
 Range map_range(const Node& node, const std::vector<Range>& ranges) {
   const Range joined = joined_range(node, ranges);
   const Values& operands = node.operands();
   const auto range_of = [&](Value x) { return ranges[x.node().id()]; };
+  if (is_bounded(node.result())) return joined == Range::weight ? Range::weight : Range::activation;
   switch (node.op().as<Map>()->fn) {
-    case Fn::sigmoid:
-    case Fn::tanh:
-    case Fn::erf:
-    case Fn::sin:
-    case Fn::cos:
-      return joined == Range::weight ? Range::weight : Range::activation;
     case Fn::exp:
+      return is_limited_above(operands[0]) ? Range::unknown : Range::large;
     case Fn::pow:
+      return real_constant(operands[1]).value_or(2) <= 1 ? Range::unknown : Range::large;
     case Fn::sinh:
     case Fn::cosh:
     case Fn::tan:
@@ -50,7 +61,7 @@ Range map_range(const Node& node, const std::vector<Range>& ranges) {
     case Fn::log:
       return Range::unknown;
     case Fn::mul:
-      return operands[0] == operands[1] ? Range::large : joined;
+      return operands[0] == operands[1] && !is_bounded(operands[0]) ? Range::large : joined;
     case Fn::div:
       if (constant_of(operands[1])) return joined;
       return range_of(operands[0]) == Range::exact ? Range::exact : Range::unknown;
