@@ -1,6 +1,7 @@
 #include "analysis/edit.h"
 
 #include <algorithm>
+#include <map>
 
 #include "analysis/equivalence.h"
 #include "analysis/fix_for.h"
@@ -22,6 +23,39 @@ std::set<std::string> nodes_matching(const Model& model, const std::vector<std::
   return chosen;
 }
 
+// The nodes from the squares to the division, in each norm that is spelt out. In fp16, squares overflow from 256.
+std::set<std::string> nodes_of_norms(const Model& model) {
+  std::multimap<std::string, const OnnxNode*> readers;
+  for (const OnnxNode& node : model.source().syntax.graph.nodes) {
+    for (const std::string& input : node.inputs) readers.emplace(input, &node);
+  }
+  const auto next = [&](const OnnxNode* node) -> const OnnxNode* {
+    const bool has_one_reader = node->outputs.size() == 1 && readers.count(node->outputs[0]) == 1;
+    return has_one_reader ? readers.find(node->outputs[0])->second : nullptr;
+  };
+  std::set<std::string> names;
+  for (const OnnxNode& first : model.source().syntax.graph.nodes) {
+    const bool squares = first.op_type == "Pow" ||
+                         (first.op_type == "Mul" && first.inputs.size() == 2 && first.inputs[0] == first.inputs[1]);
+    const OnnxNode* node = squares ? next(&first) : nullptr;
+    if (!node || node->op_type != "ReduceMean") continue;
+    names.insert(first.display_name());
+    for (const std::string_view op : {"ReduceMean", "Add", "Sqrt", "Reciprocal", "Div", "Mul"}) {
+      if (!node || node->op_type != op) continue;
+      names.insert(node->display_name());
+      node = next(node);
+    }
+  }
+  return names;
+}
+
+void halve(edit::Draft& draft, const std::vector<std::string>& kept_patterns) {
+  const Model model = draft.model();
+  std::set<std::string> kept = nodes_of_norms(model);
+  kept.merge(nodes_matching(model, kept_patterns));
+  edit::convert_to_fp16(draft, kept);
+}
+
 void apply(edit::Draft& draft, const EditRequest& request) {
   if (request.sort) edit::sort_nodes(draft);
   if (!request.extract_from.empty() || !request.extract_to.empty()) {
@@ -34,7 +68,7 @@ void apply(edit::Draft& draft, const EditRequest& request) {
   if (request.opset) edit::change_opset(draft, *request.opset);
   if (!request.fix_for.empty()) fix_for(draft, options_for_target(request.fix_for));
   if (request.fold) edit::fold_constants(draft);
-  if (request.fp16) edit::convert_to_fp16(draft, nodes_matching(draft.model(), request.keep_fp32));
+  if (request.fp16) halve(draft, request.keep_fp32);
   if (request.prune) edit::prune(draft);
 }
 

@@ -1,5 +1,8 @@
 """`cutaway edit`. ONNX Runtime, not our own engine, is the judge of each result."""
 
+import os
+import threading
+
 import numpy as np
 import onnx
 import pytest
@@ -85,6 +88,9 @@ def test_a_refused_edit_says_why_and_writes_nothing(cnn, words, status, mentions
         """<int64[3] s = {4, 2, 3}, int64[2] m = {4, 6}, int64[3] b = {4, 1, 6}> {
           t = Transpose<perm = [1, 0, 2]>(x)  h = Reshape(t, s)  e = Softmax(h)  f = Reshape(e, m)
           g = Reshape(f, b)  y = Transpose<perm = [1, 0, 2]>(g) }""",
+        """<int64[4] s = {4, 1, 2, 3}, int64[2] m = {4, 6}, int64[3] b = {4, 1, 6}> {
+          t = Transpose<perm = [1, 0, 2]>(x)  h = Reshape(t, s)  f = Reshape(h, m)  e = Softmax(f)
+          g = Reshape(e, b)  y = Transpose<perm = [1, 0, 2]>(g) }""",
         "<float[1,1,6] token = {1, 2, 3, 4, 5, 6}> { y = Concat<axis = 1>(token, x) }",
     ],
 )
@@ -232,3 +238,29 @@ def test_gathers_booleans_as_integers_for_tensorrt_8_2(tmp_path):
     result = edited(write_model(tmp_path / "m.onnx", graph, 13), "--fix-for", "tensorrt:8.2")
     run("check", result, "--target", "tensorrt:8.2")
     assert peer_outputs(result, x=np.float32([[1, 1, -1], [-1, 1, 1]]))[0].tolist() == [[True, False], [False, True]]
+
+
+def test_fp16_keeps_the_squares_of_a_norm_in_fp32(tmp_path):
+    graph = """m (float[2,128] x) => (float[2,128] y) <float two = {2}, float epsilon = {1e-6}> {
+      h = MatMul(x, w)  p = Pow(h, two)  m = ReduceMean<axes = [-1]>(p)  a = Add(m, epsilon)  s = Sqrt(a)  y = Div(h, s)
+    }"""
+    model = write_model(tmp_path / "m.onnx", graph, w=normal(128, 128) * 100)
+    x = normal(2, 128, seed=1)
+    np.testing.assert_allclose(peer_outputs(edited(model, "--fp16"), x=x)[0], peer_outputs(model, x=x)[0], atol=1e-2)
+
+
+def test_a_pipe_is_written_to_and_never_replaced(cnn, tmp_path):
+    model, pipe = tmp_path / "m.onnx", tmp_path / "pipe"
+    onnx.save(onnx.load(cnn), model, save_as_external_data=True)
+    os.mkfifo(pipe)
+    received = []
+    reader = threading.Thread(target=lambda: received.append(pipe.read_bytes()), daemon=True)
+    reader.start()
+    assert run_json("edit", model, "-o", pipe, "--sort")["files"] == [str(pipe)]
+    reader.join()
+    assert pipe.is_fifo()
+    assert onnx.load_from_string(received[0]).graph == onnx.load(cnn).graph
+
+    os.mkfifo(tmp_path / "out.onnx.data")
+    assert "not a regular file" in run("edit", model, "-o", tmp_path / "out.onnx", "--sort", status=3).stderr
+    assert (tmp_path / "out.onnx.data").is_fifo()

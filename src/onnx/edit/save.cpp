@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <filesystem>
 
 #include "base/codes.h"
@@ -86,14 +88,24 @@ std::string data_path_for(const std::string& path, const ModelSource& source) {
   return candidate;
 }
 
+// A device, a pipe or a folder, which a rename must never replace.
+bool is_special(const std::string& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored) && !fs::is_regular_file(path, ignored);
+}
+
 // Both are whole on disk before either takes its place.
 void write_pair(const std::string& path, const std::string& message, const std::string& data_path,
                 const std::vector<std::string_view>& data) {
-  const std::string drafts[] = {data_path + ".new", path + ".new"};
+  for (const std::string& target : {path, data_path}) {
+    if (!is_special(target)) continue;
+    throw Error(codes::cannot_write, "cannot write `{}`: it is not a regular file", target)
+        .help("this model needs two files, side by side: give an ordinary path");
+  }
+  const std::string drafts[] = {formatted("{}.{}.new", data_path, getpid()), formatted("{}.{}.new", path, getpid())};
   try {
     write_file(drafts[0], data);
     write_file(drafts[1], {message});
-    if (fs::is_directory(path)) throw Error(codes::cannot_write, "cannot write `{}`: it is a folder", path);
     if (std::rename(drafts[0].c_str(), data_path.c_str()) != 0 || std::rename(drafts[1].c_str(), path.c_str()) != 0) {
       throw Error(codes::cannot_write, "cannot write `{}`: {}", path, std::generic_category().message(errno));
     }
@@ -109,6 +121,8 @@ std::vector<std::string> save_model(const Model& model, const std::string& path)
   const ModelSource& source = model.source();
   onnx::ModelProto proto = *source.skeleton;
   std::vector<Payload> payloads = payloads_of(proto, source);
+  const bool has_neighbours = !is_special(path);  // Down a pipe, everything goes in one piece.
+  for (Payload& payload : payloads) payload.is_external &= has_neighbours;
   size_t inline_bytes = proto.ByteSizeLong();
   for (const Payload& payload : payloads) inline_bytes += payload.is_external ? 0 : payload.bytes.size;
   for (Payload& payload : payloads) payload.is_external |= inline_bytes > kLargestMessage;

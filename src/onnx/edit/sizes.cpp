@@ -82,9 +82,8 @@ class BatchRepair {
     }
     for (size_t at = 0; at < to.size(); ++at) {
       if (start(at + 1) <= first) continue;
-      // [tokens,1,width] to [tokens,width]: a batch of one that vanishes has joined the axis before it.
-      const bool joins_previous =
-          from[axis] == 1 && axis > 0 && at > 0 && axis + 1 < std::ssize(from) && to[at] == from[axis + 1];
+      // [tokens,1,heads,size] to [tokens,width]: a batch of one that vanishes never joins the innermost axis.
+      const bool joins_previous = from[axis] == 1 && axis > 0 && at > 0 && at + 1 == to.size();
       return static_cast<int>(at) - (joins_previous ? 1 : 0);
     }
     return static_cast<int>(to.size()) - 1;
