@@ -40,6 +40,10 @@ class CUTAWAY_API Network {
   // Every fault, and what may bite later. For a TensorRT target or a DLA, see run_command().
   std::vector<Diagnostic> check(const Shapes& shapes = {}) const;
 
+  void save(const std::string& path) const;  // As ONNX. External data goes into `path` + ".data".
+
+  void rename_tensor(const std::string& from, const std::string& to);  // Its mark follows it. No file changes.
+
   // Marks tensors, by name or glob, for a context's debug listener. Marks are saved in the engine and change no kernel.
   void mark_debug(const std::string& tensor);
   void unmark_debug(const std::string& tensor);

@@ -54,15 +54,16 @@ class Network:
     """
 
     def __init__(self, model: "FilePath | bytes | ModelProto") -> None:
-        self._source: str | bytes
+        self._path: str | None = None  # Of a file that holds the model as it stands.
         if isinstance(model, str | os.PathLike):
             self._core = _core.Network.load(os.fsencode(model))
-            self._source = os.path.abspath(model)
-            return
-        if not isinstance(model, bytes | bytearray | memoryview) and not hasattr(model, "SerializeToString"):
+            self._path = os.path.abspath(model)
+        elif isinstance(model, bytes | bytearray | memoryview):
+            self._core = _core.Network.from_bytes(bytes(model))
+        elif hasattr(model, "SerializeToString"):
+            self._core = _core.Network.from_bytes(model.SerializeToString())
+        else:
             raise TypeError(f"a model is a path, bytes or an onnx.ModelProto, not {type(model).__name__}")
-        self._source = model.SerializeToString() if hasattr(model, "SerializeToString") else bytes(model)
-        self._core = _core.Network.from_bytes(self._source)
 
     @functools.cached_property
     def layers(self) -> list[NetworkLayer]:
@@ -83,6 +84,17 @@ class Network:
     def tensors(self) -> dict[str, TensorInfo]:
         """By name: inputs, initializers, then each layer's outputs."""
         return {tensor.name: tensor for tensor in tensors_from(self._core.tensors())}
+
+    def save(self, path: FilePath) -> None:
+        """As ONNX. External data goes into `path` + ".data"."""
+        self._core.save(os.fsencode(path))
+
+    def rename_tensor(self, tensor: str | TensorInfo, name: str) -> None:
+        """Its mark follows it. No file changes."""
+        self._core.rename_tensor(name_of(tensor), name)
+        self._path = None
+        for cached in ("layers", "inputs", "outputs", "tensors"):
+            vars(self).pop(cached, None)
 
     def mark_debug(self, tensor: str | TensorInfo) -> None:
         """Marks tensors, by name or glob, for debug listeners. Marks are saved in the engine, and change no kernel."""
@@ -108,14 +120,13 @@ def as_network(model: ModelSource) -> Network:
 @contextlib.contextmanager
 def as_path(model: ModelSource) -> Iterator[str]:
     """A file that holds the model: its own, or else a temporary one."""
-    source = os.fspath(model) if isinstance(model, str | os.PathLike) else as_network(model)._source
-    if isinstance(source, str):
-        yield source
-        return
-    import tempfile  # It would add a tenth to the time that importing the package takes.
+    if isinstance(model, str | os.PathLike):
+        yield os.fspath(model)
+    elif (network := as_network(model))._path:
+        yield network._path
+    else:
+        import tempfile  # It would add a tenth to the time that importing the package takes.
 
-    with tempfile.TemporaryDirectory(prefix="cutaway-") as folder:
-        path = os.path.join(folder, "model.onnx")
-        with open(path, "wb") as file:
-            file.write(source)
-        yield path
+        with tempfile.TemporaryDirectory(prefix="cutaway-") as folder:
+            network.save(path := os.path.join(folder, "model.onnx"))
+            yield path

@@ -13,7 +13,8 @@ Files = dict[str, bytes]  # The model comes first, and then its external data.
 def files_of(network: Network) -> Files:
     with as_path(network) as source:
         path = Path(source)
-        return {name: (path.parent / name).read_bytes() for name in (path.name, *network._core.external_files())}
+        names = [path.name, *Network(path)._core.external_files()]
+        return {name: (path.parent / name).read_bytes() for name in names}
 
 
 @contextlib.contextmanager

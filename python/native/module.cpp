@@ -100,6 +100,9 @@ void bind_network(nb::module_& module) {
       .def("outputs", records(&Network::outputs))
       .def("tensors", records(&Network::tensors))
       .def("external_files", records(&Network::external_files))
+      .def("save",
+           [](const Network& network, const nb::bytes& path) { without_gil([&] { network.save(path_of(path)); }); })
+      .def("rename_tensor", &Network::rename_tensor)
       .def("mark_debug", &Network::mark_debug)
       .def("unmark_debug", &Network::unmark_debug)
       .def("is_debug_tensor", &Network::is_debug_tensor);

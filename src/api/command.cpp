@@ -16,7 +16,7 @@ CommandResult run_command(const std::vector<std::string>& words, const ProgressC
     cli::CommandLine line = cli::parse_command_line(words);
     if (line.command == nullptr) return {.json = "{}", .text = line.reply};
     line.arguments.progress = to_inner(progress);
-    const cli::Result result = line.command->run(line.arguments);
+    const cli::Result result = line.run();
     return {.status = cli::exit_status(result),
             .json = to_json(result, line.command->name).dump(),
             .text = result.text,

@@ -1,4 +1,5 @@
 #include "api/access.h"
+#include "onnx/edit/steps.h"
 #include "onnx/source.h"
 
 namespace cutaway::v1 {
@@ -69,6 +70,20 @@ std::vector<Diagnostic> Network::check(const Shapes& shapes) const {
     const ImportOptions options{.purpose = Purpose::check, .shapes = {shapes.begin(), shapes.end()}};
     return to_public(import_model(state_->model, options).diagnostics);
   });
+}
+
+void Network::save(const std::string& path) const {
+  guarded([&] { edit::save_model(state_->model, path); });
+}
+
+void Network::rename_tensor(const std::string& from, const std::string& to) {
+  guarded([&] {
+    edit::Draft draft(state_->model);
+    const Json step = Json::object({{"do", "rename_tensor"}, {"name", from}, {"to", to}});
+    edit::apply_steps(draft, Json::array().push_back(step), nullptr);
+    state_ = std::make_shared<State>(draft.model());
+  });
+  if (marks_.erase(from) > 0) marks_.insert(to);
 }
 
 }  // namespace cutaway::v1

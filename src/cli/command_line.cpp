@@ -4,6 +4,7 @@
 
 #include "base/codes.h"
 #include "base/render.h"
+#include "onnx/plugins.h"
 
 namespace cutaway::cli {
 namespace {
@@ -71,6 +72,11 @@ CommandLine parse_options(const Command& command, std::vector<std::string> rever
 }
 
 }  // namespace
+
+Result CommandLine::run() const {
+  for (const std::string& path : arguments.texts("--plugin")) load_plugin(path);
+  return command->run(arguments);
+}
 
 const Command* find_command(std::string_view name) {
   const auto found = std::ranges::find(commands(), name, &Command::name);

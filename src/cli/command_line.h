@@ -12,6 +12,8 @@ struct CommandLine {
   const Command* command = nullptr;
   Arguments arguments;
   std::string reply;
+
+  Result run() const;
 };
 CommandLine parse_command_line(const std::vector<std::string>& words);
 

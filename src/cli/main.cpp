@@ -5,7 +5,6 @@
 #include "base/render.h"
 #include "cli/command_line.h"
 #include "cli/terminal.h"
-#include "onnx/plugins.h"
 
 namespace cutaway::cli {
 namespace {
@@ -37,8 +36,7 @@ int run(const std::vector<std::string>& words) {
     }
     if (line.arguments.has("--verbose")) set_log_sink(print_log_line);
     line.arguments.progress = show_progress;
-    for (const std::string& path : line.arguments.texts("--plugin")) load_plugin(path);
-    result = line.command->run(line.arguments);
+    result = line.run();
   } catch (const std::exception&) {
     result.diagnostics = caught_diagnostics();
   }

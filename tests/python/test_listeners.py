@@ -38,6 +38,17 @@ def test_marks_take_globs_and_refuse_unknown_names(network):
         network.mark_debug("minsu")
 
 
+def test_a_renamed_tensor_keeps_its_mark(network):
+    network.mark_debug("minus")
+    assert "minus" in network.tensors
+    network.rename_tensor("minus", "negative")
+    assert (list(network.tensors), cutaway.check(network)) == (["x", "negative", "y"], [])
+    context, heard = cutaway.build(network).create_context(), []
+    context.set_debug_listener(heard.append)
+    context.run(X)
+    assert [tensor.name for tensor in heard] == ["negative"]
+
+
 def test_a_listener_class_gets_what_tensorrt_gives(network):
     class Listener(cutaway.DebugListener):
         def process_debug_tensor(self, addr, location, type, shape, name, stream):
