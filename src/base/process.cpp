@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -38,14 +39,16 @@ Process::Process(const std::vector<std::string>& words, const Files& files) {
   arguments.push_back(nullptr);
 
   constexpr int kWrite = O_WRONLY | O_CREAT | O_TRUNC;
+  const int log_mode = files.appends ? O_WRONLY | O_CREAT | O_APPEND : kWrite;
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, files.input.c_str(), O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, files.output.c_str(), kWrite, 0666);
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, files.output.c_str(),
+                                   files.output == files.log ? log_mode : kWrite, 0666);
   if (files.log == files.output) {
     posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
   } else {
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, files.log.c_str(), kWrite, 0666);
+    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, files.log.c_str(), log_mode, 0666);
   }
   const int fault = posix_spawnp(&id_, arguments[0], &actions, nullptr, arguments.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
@@ -59,8 +62,10 @@ std::optional<Process::Ending> Process::wait(double seconds) {
   for (const Stopwatch watch; !ending_; usleep(kPause)) {
     int status = 0;
     // It is also gone where the host program ignores SIGCHLD, and so keeps no status.
-    if (waitpid(id_, &status, WNOHANG) != 0) {
-      return ending_ = WIFSIGNALED(status) ? Ending{.signal = WTERMSIG(status)} : Ending{WEXITSTATUS(status)};
+    if (rusage usage{}; wait4(id_, &status, WNOHANG, &usage) != 0) {
+      ending_ = WIFSIGNALED(status) ? Ending{.signal = WTERMSIG(status)} : Ending{WEXITSTATUS(status)};
+      ending_->peak_bytes = static_cast<size_t>(usage.ru_maxrss) * 1024;
+      break;
     }
     if (watch.seconds() >= seconds) break;
   }

@@ -28,11 +28,13 @@ class Process {
     std::string output = "/dev/null";
     std::string log = "/dev/null";  // Standard error. It may be the same path as `output`.
     std::string input = "/dev/null";
+    bool appends = false;  // To the log, which is otherwise emptied first.
   };
 
   struct Ending {
     int status = 0;
     int signal = 0;  // Not zero if one ended it.
+    size_t peak_bytes = 0;
   };
 
   // The first word is a path, or a name on PATH. Throws missing-library if it cannot be started.

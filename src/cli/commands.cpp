@@ -11,8 +11,11 @@ Command diff_command();
 Command doctor_command();
 Command edit_command();
 Command inspect_command();
+Command profile_command();
+Command profile_worker_command();
 Command run_command();
 Command sweep_command();
+Command trtexec_command();
 
 const std::vector<Command>& commands() {
   // clang-format off
@@ -21,11 +24,14 @@ const std::vector<Command>& commands() {
       build_command(),
       run_command(),
       bench_command(),
+      profile_command(),
+      profile_worker_command(),
       inspect_command(),
       debug_command(),
       diff_command(),
       edit_command(),
       sweep_command(),
+      trtexec_command(),
       doctor_command(),
   };
   // clang-format on

@@ -1,8 +1,9 @@
 #include <algorithm>
 
 #include "analysis/model_diff.h"
+#include "analysis/open_report.h"
 #include "base/render.h"
-#include "cli/command.h"
+#include "cli/report_options.h"
 
 namespace cutaway::cli {
 namespace {
@@ -43,6 +44,10 @@ Result diff_of_models(const Model& a, const Model& b, double tolerance) {
 }
 
 Result diff(const Arguments& arguments) {
+  if (kind_of_file(arguments.text("A")) != FileKind::model || kind_of_file(arguments.text("B")) != FileKind::model ||
+      arguments.has("--max-slowdown")) {
+    return diff_reports(arguments.text("A"), arguments.text("B"), arguments);
+  }
   return diff_of_models(Model::load(arguments.text("A")), Model::load(arguments.text("B")),
                         arguments.real("--tolerance", 0));
 }
@@ -51,11 +56,11 @@ Result diff(const Arguments& arguments) {
 
 Command diff_command() {
   const Options options = {
-      {.name = "A", .help = "an ONNX model", .required = true},
+      {.name = "A", .help = "a model, an engine, a report, or a file or folder of TensorRT's", .required = true},
       {.name = "B", .help = "the one to compare it with", .required = true},
-      {"--tolerance", "ERROR", "count weights within this relative distance as equal (default: 0)"},
+      {"--tolerance", "ERROR", "models: count weights within this relative distance as equal (default: 0)"},
   };
-  return {"diff", "compare two models", options, diff};
+  return {"diff", "compare two models, or two reports", options + report_diff_options(), diff};
 }
 
 }  // namespace cutaway::cli

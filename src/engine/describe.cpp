@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "engine/work_count.h"
 #include "ops/device_call.h"
 #include "runtime/layer_times.h"
 
@@ -86,6 +87,8 @@ class Describer {
       layer.chosen_by = choice.chosen_by;
       layer.trials = choice.trials;
       layer.source = step.source();
+      layer.step = &step;
+      count_work(inputs, group.outputs, layer);
       layer.kernel_count = step.kernel_count();
       layer.workspace_bytes = step.workspace_bytes();
       layer.runs_on_host = step.runs_on_host();

@@ -10,6 +10,8 @@
 // What a model became, as plain data.
 namespace cutaway {
 
+class Step;
+
 struct TensorInfo {
   std::string name;  // Its ONNX name, or "%12" where it has none.
   Type type;
@@ -37,6 +39,11 @@ struct LayerInfo {
   int kernel_count = 0;
   size_t workspace_bytes = 0;
   bool runs_on_host = false;  // Whether the device waits while the host computes or decides.
+
+  double flops = 0;                        // Of its products and convolutions.
+  double bytes = 0;                        // The least that it must read and write.
+  std::vector<std::string> channels_last;  // Those of its tensors that the model has channels-first.
+  const Step* step = nullptr;              // What a LayerWatcher knows it by.
 
   std::optional<double> milliseconds;  // Only from Context::profile().
 };

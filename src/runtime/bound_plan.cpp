@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "runtime/layer_watcher.h"
+
 namespace cutaway {
 
 BoundPlan::BoundPlan(std::shared_ptr<const Plan> plan, std::vector<void*> ends, size_t inputs, Memory arena,
@@ -25,12 +27,14 @@ void BoundPlan::run_layers(int first, int end) const {
   for (int index = first; index < end; ++index) {
     const Layer& layer = plan_->layers[index];
     void* const* arguments = arguments_.data() + first_argument_[index];
+    if (layer_watcher != nullptr) layer_watcher->enter(*layer.step);
     layer.step->run({.inputs = {arguments, layer.inputs.size()},
                      .outputs = {arguments + layer.inputs.size(), layer.outputs.size()},
                      .workspace = arena_.get() + layer.workspace_offset,
                      .stream = stream_,
                      .fault_code = layer.fault_code,
                      .backwards = index % 2 == 1});
+    if (layer_watcher != nullptr) layer_watcher->leave(stream_);
   }
 }
 

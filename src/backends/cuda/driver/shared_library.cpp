@@ -34,14 +34,6 @@ Paths folders_in(const char* variable) {
   return folders;
 }
 
-Paths matching(const std::string& pattern) {
-  glob_t found{};
-  Paths paths;
-  if (glob(pattern.c_str(), 0, nullptr, &found) == 0) paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
-  globfree(&found);
-  return paths;
-}
-
 Paths files_in(const Paths& folders, const LibraryName& name) {
   Paths paths;
   for (const std::string& folder : folders) {
@@ -82,7 +74,7 @@ Paths on_the_system(const LibraryName& name) {
   append(paths, files_in(folders_in("LD_LIBRARY_PATH"), name));
   for (const std::string& file : name.files) append(paths, in_loader_cache(file));
   append(paths, files_in({"/usr/lib64", "/usr/lib", "/usr/local/nvidia/lib64", "/run/opengl-driver/lib"}, name));
-  append(paths, files_in(matching("/usr/lib/*-linux-gnu"), name));
+  append(paths, files_in(files_matching("/usr/lib/*-linux-gnu"), name));
   return paths;
 }
 
@@ -92,8 +84,24 @@ Paths toolkit_folders() {
   append(roots, folders_in("CONDA_PREFIX"));
   roots.emplace_back("/usr/local/cuda");
   Paths folders;
-  for (const std::string& root : roots) append(folders, {root + "/lib64", root + "/lib"});
+  for (const std::string& root : roots) append(folders, {root + "/lib64", root + "/lib", root + "/extras/CUPTI/lib64"});
   return folders;
+}
+
+Paths wheel_folders() {
+  Paths folders;
+  for (const std::string& packages : package_folders()) append(folders, files_matching(packages + "/nvidia/*/lib"));
+  return folders;
+}
+
+}  // namespace
+
+Paths files_matching(const std::string& pattern) {
+  glob_t found{};
+  Paths paths;
+  if (glob(pattern.c_str(), 0, nullptr, &found) == 0) paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  globfree(&found);
+  return paths;
 }
 
 Paths package_folders() {
@@ -114,17 +122,9 @@ Paths package_folders() {
     if (exists(folder + "/python3")) append(prefixes, {folder + "/..", folder + "/../local"});
   }
   for (const std::string& home : folders_in("HOME")) prefixes.push_back(home + "/.local");
-  for (const std::string& prefix : prefixes) append(folders, matching(prefix + "/lib*/python3*/*-packages"));
+  for (const std::string& prefix : prefixes) append(folders, files_matching(prefix + "/lib*/python3*/*-packages"));
   return folders;
 }
-
-Paths wheel_folders() {
-  Paths folders;
-  for (const std::string& packages : package_folders()) append(folders, matching(packages + "/nvidia/*/lib"));
-  return folders;
-}
-
-}  // namespace
 
 std::vector<std::string> locate(const LibraryName& name) {
   Paths candidates = files_in(folders_in("CUTAWAY_CUDA_PATH"), name);
@@ -170,7 +170,7 @@ SharedLibrary::SharedLibrary(const LibraryName& name, const Objection& objection
 
 std::string SharedLibrary::try_open(const std::string& path, const Objection& objection) {
   if (!name_.companion.empty()) {
-    for (const std::string& companion : matching(folder_of(path) + "/" + name_.companion)) {
+    for (const std::string& companion : files_matching(folder_of(path) + "/" + name_.companion)) {
       if (dlopen(companion.c_str(), RTLD_LAZY) == nullptr) log_detail("passed over {}", dlerror());
     }
   }

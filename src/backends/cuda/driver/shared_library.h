@@ -17,6 +17,11 @@ struct LibraryName {
 // The files that might be this library, in the order to try them. It opens none, so it is quick.
 std::vector<std::string> locate(const LibraryName& name);
 
+// Where Python packages may be: beside this program, on PYTHONPATH, and in the environments on PATH.
+std::vector<std::string> package_folders();
+
+std::vector<std::string> files_matching(const std::string& pattern);
+
 // An open library. It stays open until the process ends.
 class SharedLibrary {
  public:

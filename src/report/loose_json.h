@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/json.h"
+
+namespace cutaway::report {
+
+bool looks_like_json(std::string_view head);  // A log opens with a bracket too.
+
+struct LooseJson {
+  Json json;
+  bool is_cut_short = false;  // Then it holds the records that are whole.
+};
+
+// Also takes what profilers really write: quotes, backslashes and control characters left bare in strings, and `nan`.
+// Throws damaged-file.
+LooseJson parse_loosely(std::string_view text, const std::string& name);
+
+}  // namespace cutaway::report
