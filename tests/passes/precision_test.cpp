@@ -49,7 +49,7 @@ TEST_F(HalfPrecision, KeepsPositionsExact) {
 TEST_F(HalfPrecision, NarrowsAfterAnExponentialOnlyIfItIsLimited) {
   const Value x = linear(input({kBatch, 8}), 8);
   const Value elu = select(map(Fn::less, x, 0.0), map(Fn::exp, x) - 1.0, x);
-  optimised({matmul(elu, weights({8, 4})), matmul(map(Fn::exp, -x), weights({8, 4}))}, Precision::fp16);
+  optimised({matmul(elu, weights({8, 4})), matmul(map(Fn::exp, input({kBatch, 8})), weights({8, 4}))}, Precision::fp16);
   EXPECT_EQ(result(0).operand(0).dtype(), DType::f16);
   EXPECT_EQ(result(1).operand(0).dtype(), DType::f32);
 }
