@@ -54,15 +54,6 @@ struct SimpleEpilogue {
 };
 std::optional<SimpleEpilogue> as_simple_epilogue(const Group& group);
 
-// A group that only normalises the rows of its one input, with no scale or bias. Both buffers are dense from element 0,
-// and their float types may differ.
-struct RowNorm {
-  int64_t length;
-  double epsilon;
-  bool centred;  // As in LayerNorm. RMSNorm subtracts no mean.
-};
-std::optional<RowNorm> as_row_norm(const Group& group);
-
 // The epilogue on its own, reading the anchor's dense result from one more input, after the group's.
 Kernel detached_epilogue(const Group& group, DType anchor_stored_as);
 

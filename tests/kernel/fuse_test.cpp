@@ -110,18 +110,6 @@ TEST_F(Fuse, NormAfterAProductReadsOnlyItsHalves) {
   EXPECT_THAT(groups[0].outputs, ElementsAre(x));
 }
 
-TEST_F(Fuse, BareNormsAreRecognised) {
-  const Value one = scalar(graph_, DType::f32, 1);
-  const Value zero = scalar(graph_, DType::f32, 0);
-  const auto groups = groups_for({graph_.emit(LayerNorm{2, 0.25}, {input({2, 3, 16}, DType::f16), one, zero}),
-                                  graph_.emit(RmsNorm{1, 0.5}, {input({1, 8}), one}), layer_norm(input({3, 8})),
-                                  graph_.emit(RmsNorm{1, 0.5}, {transpose(input({4, 8}), {1, 0}), one})});
-  EXPECT_THAT(as_row_norm(groups.at(0)), testing::Optional(testing::FieldsAre(16, 0.25, true)));
-  EXPECT_THAT(as_row_norm(groups.at(1)), testing::Optional(testing::FieldsAre(8, 0.5, false)));
-  EXPECT_FALSE(as_row_norm(groups.at(2)));
-  EXPECT_FALSE(as_row_norm(groups.at(3)));
-}
-
 TEST_F(Fuse, SoftmaxTakesTheScaleAndTheMaskOfItsScores) {
   const Value scores = matmul(input({2, 5, 8}), input({2, 8, 5}));
   const auto groups = groups_for({graph_.emit(Softmax{2}, {scores * 0.5 + input({5, 5})})});

@@ -48,6 +48,11 @@ class CudaBackend final : public Backend {
     return library_reads_in_place(anchor, operand, view, libraries_);
   }
 
+  bool reads_periodic(const Node& anchor, int operand) const override {
+    return anchor.op().is<Attention>() && operand == 3 && anchor.operands()[3].rank() == 4 &&
+           has_handwritten_attention(anchor, target());
+  }
+
   int processors() const override { return target().multiprocessors; }
 
   std::vector<Tactic> tactics(const Group& group) override {

@@ -182,8 +182,34 @@ Case feed_forward(DType dtype, const Ints& shape, int64_t wide, int64_t columns)
           }};
 }
 
+// A layer of a dense block: the features so far, normalised, into a 1x1 convolution.
+Case dense_layer(DType dtype, Ints image, int parts) {
+  return {formatted("dense layer {}{} and {} parts", dtype, image, parts), [=](Graph& graph) {
+            Values features{input(graph, dtype, image)};
+            while (std::ssize(features) <= parts)
+              features.push_back(input(graph, dtype, {image[0], image[1], image[2], 32}));
+            const int64_t channels = image[3] + int64_t{32} * parts;
+            const Value normal =
+                at_least_f32(concat(features, 3)) * weights(graph, f32, {channels}) + weights(graph, f32, {channels});
+            const Value x = soft_cast(map(Fn::relu, normal), dtype);
+            return relu(graph.emit(Conv{Window::unit(2)}, {x, weights(graph, dtype, {128, 1, 1, channels}, channels)}));
+          }};
+}
+
+Case excited(const Ints& image, int64_t outputs) {
+  return {
+      formatted("excited {} to {}", image, outputs), [=](Graph& graph) {
+        const Value x = input(graph, f16, image) * input(graph, f16, {image[0], 1, 1, image[3]});
+        return bias(graph.emit(Conv{Window::unit(2)}, {x, weights(graph, f16, {outputs, 1, 1, image[3]}, image[3])}));
+      }};
+}
+
 std::vector<Case> pairs() {
   return {
+      dense_layer(f16, {3, 7, 7, 264}, 9),
+      dense_layer(bf16, {3, 56, 57, 64}, 1),
+      excited({3, 29, 31, 144}, 20),
+      excited({1, 7, 7, 1152}, 192),
       then_depthwise({.dtype = f16, .image = {3, 15, 13, 24}, .outputs = 144, .ending = relu6, .taps = 1}, 3, 1),
       then_depthwise({.dtype = f16, .image = {2, 57, 60, 16}, .outputs = 96, .ending = relu6, .taps = 1}, 3, 2),
       then_depthwise({.dtype = bf16, .image = {1, 7, 7, 160}, .outputs = 200, .ending = silu, .taps = 1}, 5, 1),
@@ -230,6 +256,12 @@ std::vector<Case> attentions() {
       packed_attention(bf16, {1, 60, 1, 64}, {.scale = 0.5}, {60, 60}),
       packed_attention(bf16, {1, 150, 2, 128}, {.scale = 0.3, .causal = true}),
       packed_attention(f32, {2, 19, 2, 12}, {.scale = 0.5}, {19, 19}),
+      {"attention f16 with a mask for each window",
+       [](Graph& graph) {
+         const Value x = input(graph, f16, {12, 49, 3, 32});
+         const Value mask = broadcast(weights(graph, f32, {4, 3, 49, 49}), {3, 4, 3, 49, 49});
+         return graph.emit(Attention{.scale = 0.7}, {x, x, x, reshape(mask, {12, 3, 49, 49})});
+       }},
       {"attention f16 with shared key heads and padding",
        [](Graph& graph) {
          return graph.emit(Attention{.scale = 0.6, .zero_masked_rows = true},

@@ -29,7 +29,7 @@ struct Listed {
 std::string variant(const Blueprint& blueprint) {
   std::string words;
   for (const char* word :
-       {"twice", "planes", "pool", "wgmma", "mma ", "depthwise", "attention", "split", "paired", "by 2x"}) {
+       {"twice", "map", "planes", "pool", "wgmma", "mma ", "depthwise", "attention", "split", "paired", "by 2x"}) {
     if (blueprint.name.find(word) != std::string::npos) words += word;
   }
   if (!blueprint.weights.empty() && blueprint.weights[0].layout.find("gathered") != std::string::npos)

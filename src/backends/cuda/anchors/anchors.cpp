@@ -89,6 +89,7 @@ KernelSource source_of(const Attention& op, const Group& group) {
   definitions.operand("Mask", has_mask ? broadcast_to(group.operands[3], {q[0], q[2], q[1], v[1]}) : group.operands[0]);
   definitions.count("kBatch", q[0]).count("kQueries", q[1]).count("kHeads", q[2]).count("kDepth", q[3]);
   definitions.count("kKeys", v[1]).count("kKeyHeads", v[2]).count("kValueDepth", v[3]);
+  definitions.count("kMaskPeriod", has_mask && group.operands[3].period != 0 ? group.operands[3].period : q[0]);
   definitions.flag("kHasMask", has_mask).flag("kCausal", op.causal).flag("kZeroMaskedRows", op.zero_masked_rows);
   definitions.line(formatted("constexpr double kScale = {};", op.scale));
   return definitions.finish("plain_attention.cuh", "plain_attention", q[0] * q[1] * q[2] * 32);

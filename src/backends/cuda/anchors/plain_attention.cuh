@@ -15,7 +15,8 @@ extern "C" __global__ void __launch_bounds__(kThreads) plain_attention(Buffers b
   const auto* q = address_of<Q>(buffers) + batch * Q::stride0 + query * Q::stride1 + head * Q::stride2;
   const auto* k = address_of<K>(buffers) + batch * K::stride0 + key_head * K::stride2;
   const auto* v = address_of<V>(buffers) + batch * V::stride0 + key_head * V::stride2;
-  const auto* mask = address_of<Mask>(buffers) + batch * Mask::stride0 + head * Mask::stride1 + query * Mask::stride2;
+  const auto* mask =
+      address_of<Mask>(buffers) + batch % kMaskPeriod * Mask::stride0 + head * Mask::stride1 + query * Mask::stride2;
 
   const float minus_infinity = __uint_as_float(0xff800000u);
   const Int keys = kCausal && query < kKeys ? query + 1 : kKeys;

@@ -82,8 +82,9 @@ class KernelPrinter {
     const std::string entry = std::ranges::max(phases_) > 0 ? "fused_reduction" : "fused_map";
     // Told of no minimum of blocks, the compiler saves registers for the sake of occupancy.
     const bool has_registers = mapping_.is_one_wave || mapping_.threads >= 512;
-    const std::string head = formatted("extern \"C\" __global__ void __launch_bounds__({}{}) {}(const Buffers buffers)",
-                                       mapping_.threads, has_registers ? ", 1" : "", entry);
+    const std::string head =
+        formatted("extern \"C\" __global__ void __launch_bounds__({}{}) {}(const __grid_constant__ Buffers buffers)",
+                  mapping_.threads, has_registers ? ", 1" : "", entry);
     const std::string_view partners = mapping_.partners > 1 ? embedded_source("partners.cuh") : "";
     return {.text = formatted("{}{}{}\n{} {{\n{}}}\n", preamble(buffers_), support_for(kernel_), partners, head,
                               code_.take_text()),

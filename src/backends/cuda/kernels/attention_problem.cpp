@@ -32,8 +32,8 @@ void define_operand(SourceText& text, std::string_view name, const View& view, c
       .alias("Type", view.dtype)
       .add(formatted(
           "static constexpr int kBuffer = {}, kOffset = {}, kBatchPitch = {}, kHeadPitch = {}, kRowPitch = {}, "
-          "kColumnPitch = {};\n}};",
-          view.buffer, view.offset, pitches[0], pitches[1], pitches[2], pitches[3]));
+          "kColumnPitch = {}, kPeriod = {};\n}};",
+          view.buffer, view.offset, pitches[0], pitches[1], pitches[2], pitches[3], view.period));
 }
 
 }  // namespace

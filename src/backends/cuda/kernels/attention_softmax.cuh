@@ -30,6 +30,7 @@ __device__ __forceinline__ Tile tile_of(const Buffers& buffers, unsigned index) 
 
 template <class Operand>
 __device__ __forceinline__ auto rows_of(const Buffers& buffers, int batch, int head) {
+  if constexpr (Operand::kPeriod != 0) batch = unsigned(batch) % Operand::kPeriod;
   return static_cast<const typename Operand::Type*>(buffers.at[Operand::kBuffer]) + Operand::kOffset +
          batch * Operand::kBatchPitch + head * Operand::kHeadPitch;
 }

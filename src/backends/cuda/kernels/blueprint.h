@@ -45,6 +45,7 @@ std::vector<Blueprint> blueprints(const Group& group, const Target& target);  //
 // The same for two groups that run as one step. See Backend::joint_tactics().
 std::vector<Blueprint> first_layers_then_pool(const Group& first, const Group& second, const Target& target);
 std::vector<Blueprint> two_products(const Group& first, const Group& second, const Target& target);
+std::vector<Blueprint> maps_then_products(const Group& first, const Group& second, const Target& target);
 std::vector<Blueprint> products_then_depthwise(const Group& first, const Group& second, const Target& target);
 std::vector<Blueprint> joint_blueprints(const Group& first, const Group& second, const Target& target);
 

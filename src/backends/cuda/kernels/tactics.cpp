@@ -103,7 +103,7 @@ std::vector<Blueprint> blueprints(const Group& group, const Target& target) {
 
 std::vector<Blueprint> joint_blueprints(const Group& first, const Group& second, const Target& target) {
   std::vector<Blueprint> found;
-  for (const auto list : {products_then_depthwise, two_products, first_layers_then_pool})
+  for (const auto list : {products_then_depthwise, two_products, first_layers_then_pool, maps_then_products})
     append(found, list(first, second, target));
   return found;
 }

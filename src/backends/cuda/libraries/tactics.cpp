@@ -51,7 +51,7 @@ class Assembler {
   }
 
   int copy(View view, DType to) {
-    if (const Tensor* constant = constant_of(group_.inputs[view.buffer])) {
+    if (const Tensor* constant = constant_of(group_.inputs[view.buffer]); constant && view.period == 0) {
       const std::string layout = formatted("{}{} from {} by {}", to, view.sizes, view.offset, view.strides);
       return pipeline_->add_constant(weights_.packed(
           *constant, layout, [&] { return constant->strided(view.offset, view.sizes, view.strides).converted(to); }));

@@ -85,7 +85,7 @@ class Generated : public testing::Test {
     if (!has_compiler()) GTEST_SKIP() << "there is no NVRTC";
     for (size_t id = 0; id < sources_.size(); id += stride) {
       const CompiledCode code = compile(sources_[id].text, architecture);
-      EXPECT_EQ(code.spilled_bytes, 0) << trials_[id].description;
+      EXPECT_EQ(code.spilled_bytes + code.stack_bytes, 0) << trials_[id].description;
     }
   }
 
