@@ -21,7 +21,9 @@ std::string sparkline(const TensorStatistics& statistics) {
 
 }  // namespace
 
-std::string error_text(double error) { return std::isfinite(error) ? formatted("{:.2g}%", 100 * error) : "not finite"; }
+std::string error_text(double error) {
+  return !std::isfinite(error) ? "not finite" : formatted(error < 0.99 ? "{:.2g}%" : "{:.0f}%", 100 * error);
+}
 
 WatchedTensors::WatchedTensors(const std::string& save_path) {
   if (!save_path.empty()) saver_.emplace(save_path);

@@ -50,6 +50,14 @@ Json to_json(const Trial& trial) {
 
 Choice open_choice(const Group& group) { return {digest(signature(group)), family_of(group), telling_sizes(group)}; }
 
+std::vector<std::string> runners_up(const std::vector<Trial>& trials) {
+  std::vector<std::string> names;
+  for (size_t i = 1; i < trials.size() && i <= kMostRunnersUp && trials[i].microseconds; ++i) {
+    if (*trials[i].microseconds < kRunnerUpMargin * *trials[0].microseconds) names.push_back(trials[i].tactic);
+  }
+  return names;
+}
+
 const Tactic* find_tactic(const std::vector<Tactic>& tactics, const std::string& name) {
   const auto found = std::ranges::find(tactics, name, &Tactic::name);
   return found == tactics.end() ? nullptr : &*found;

@@ -30,6 +30,11 @@ Choice open_choice(const Group& group);
 const Choice* nearest_choice(const std::vector<Choice>& choices, const Choice& wanted,
                              const std::vector<Tactic>& tactics);
 
+// The few tactics that came close to the fastest. The tuner has checked their answers too.
+std::vector<std::string> runners_up(const std::vector<Trial>& trials);
+constexpr size_t kMostRunnersUp = 3;
+constexpr double kRunnerUpMargin = 1.25;
+
 const Tactic* find_tactic(const std::vector<Tactic>& tactics, const std::string& name);
 
 Json to_json(const Choice& choice);

@@ -28,8 +28,9 @@ int32_t fault_code(const Group& group) {
 
 }  // namespace
 
-void assemble(CompiledPlan& plan, const Values& outputs, std::vector<std::shared_ptr<const Step>> steps,
-              WeightStore& weights) {
+Assembly assemble(const Graph& graph, const std::vector<Work>& work, const Values& outputs, const Steps& steps,
+                  WeightStore& weights) {
+  Assembly plan;
   using Place = Buffer::Place;
   const auto buffer_for = [&](Value value, Place place, size_t position = 0) {
     const auto [entry, is_new] = plan.buffer_of.try_emplace(value, plan.buffers.size());
@@ -38,31 +39,32 @@ void assemble(CompiledPlan& plan, const Values& outputs, std::vector<std::shared
   };
   const int nothing = 0;
   plan.buffers.push_back({Place::constant});
-  for (size_t i = 0; i < plan.graph.inputs().size(); ++i) buffer_for(plan.graph.inputs()[i], Place::input, i);
+  for (size_t i = 0; i < graph.inputs().size(); ++i) buffer_for(graph.inputs()[i], Place::input, i);
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (outputs[i]) buffer_for(outputs[i], Place::output, i);
   }
 
   Values constants;
-  for (const Work& work : plan.work) {
-    Layer layer{.step = std::move(steps[plan.layers.size()]), .fault_code = fault_code(work.group)};
-    for (const Value input : work.group.inputs) {
+  for (const Work& one : work) {
+    Layer layer{.step = steps[plan.layers.size()], .fault_code = fault_code(one.group)};
+    for (const Value input : one.group.inputs) {
       const bool is_constant = input.as<Constant>() != nullptr;
       const bool is_packed = is_constant && !layer.step->reads_input(static_cast<int>(layer.inputs.size()));
-      if (is_packed || input == work.internal || input.type().bytes() == 0) {
+      if (is_packed || input == one.internal || input.type().bytes() == 0) {
         layer.inputs.push_back(nothing);
         continue;
       }
       if (is_constant && !plan.buffer_of.contains(input)) constants.push_back(input);
       layer.inputs.push_back(buffer_for(input, is_constant ? Place::constant : Place::arena));
     }
-    for (const Value output : work.group.outputs) layer.outputs.push_back(buffer_for(output, Place::arena));
+    for (const Value output : one.group.outputs) layer.outputs.push_back(buffer_for(output, Place::arena));
     plan.layers.push_back(std::move(layer));
   }
   ThreadPool::shared().for_each(std::ssize(constants), [&](int64_t i, int /*thread*/) {
     plan.buffers[plan.buffer_of.at(constants[i])].constant = weights.plain(constants[i].as<Constant>()->tensor);
   });
   lay_out_arena(plan);
+  return plan;
 }
 
 std::optional<SourceNode> node_of_fault(const Provenance& provenance, int32_t code) {

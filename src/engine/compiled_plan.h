@@ -18,16 +18,21 @@ struct Work {
   Value internal;  // If two groups were joined, the input that passes between them and has no buffer.
 };
 
-// A plan, with what it was made from.
-struct CompiledPlan : Plan {
-  Graph graph;
-  std::vector<Work> work;  // One for each layer.
+using Steps = std::vector<std::shared_ptr<const Step>>;
+
+struct Assembly : Plan {
   std::map<Value, int> buffer_of;
 };
 
-// Makes the buffers and the layers from the plan's work, and its steps. `outputs` are the schedule's.
-void assemble(CompiledPlan& plan, const Values& outputs, std::vector<std::shared_ptr<const Step>> steps,
-              WeightStore& weights);
+// Makes the buffers and the layers from the work and its steps. `outputs` are the schedule's.
+Assembly assemble(const Graph& graph, const std::vector<Work>& work, const Values& outputs, const Steps& steps,
+                  WeightStore& weights);
+
+// A plan, with what it was made from.
+struct CompiledPlan : Assembly {
+  Graph graph;
+  std::vector<Work> work;  // One for each layer.
+};
 
 // The ONNX node behind a layer's fault code.
 std::optional<SourceNode> node_of_fault(const Provenance& provenance, int32_t code);

@@ -10,6 +10,7 @@
 #include "base/thread_pool.h"
 #include "engine/devices.h"
 #include "engine/joins.h"
+#include "engine/refine.h"
 #include "passes/passes.h"
 
 namespace cutaway {
@@ -94,9 +95,9 @@ bool Compiler::adopt(const Findings& findings) {
   return true;
 }
 
-std::string Compiler::disk_key(const Contest& contest) const {
-  std::string key = formatted("choice {}; {}", contest.choice.key, fingerprint());
-  for (const Tactic& tactic : contest.tactics) key += "; " + tactic.name;
+std::string Compiler::disk_key(const Choice& choice, const std::vector<Tactic>& tactics) const {
+  std::string key = formatted("choice {}; {}", choice.key, fingerprint());
+  for (const Tactic& tactic : tactics) key += "; " + tactic.name;
   return key;
 }
 
@@ -127,7 +128,7 @@ bool Compiler::recall(Contest& contest) {
     const Choice* nearest = nearest_choice(choices_, choice, contest.tactics);
     return nearest ? take(nearest->tactic, "nearest size") : take(contest.tactics[0].name, "rank");
   }
-  const std::optional<std::string> text = disk_.find(disk_key(contest));
+  const std::optional<std::string> text = disk_.find(disk_key(choice, contest.tactics));
   if (!text) return false;
   const Choice stored = choice_from_json(Json::parse(*text, "the cache"));
   return stored.cut_short_at.value_or(tuner_->budget()) >= tuner_->budget() && take_whole(stored);
@@ -139,7 +140,10 @@ void Compiler::choose(std::vector<Contest>& contests) {
     if (!recall(contest)) open.push_back(&contest);
   }
   if (!open.empty()) tuner_->decide(open);
-  for (const Contest* contest : open) disk_.store(disk_key(*contest), to_json(contest->choice).dump());
+  for (const Contest* contest : open) {
+    disk_.store(disk_key(contest->choice, contest->tactics), to_json(contest->choice).dump());
+    just_timed_.insert(contest->choice.key);
+  }
 
   for (const Contest& contest : contests) {
     for (const Trial& trial : contest.choice.trials) {
@@ -250,7 +254,9 @@ std::shared_ptr<const CompiledPlan> Compiler::compile(const Graph& graph, const 
     tasks[join.second] = &pairs[std::ranges::find(joins, join.first, &Join::first) - joins.begin()];
   }
   std::erase(tasks, nullptr);
-  assemble(*plan, schedule.outputs, build_steps(tasks, plan->work), weights_);
+  Steps steps = build_steps(tasks, plan->work);
+  refine(tasks, *plan, schedule.outputs, steps);
+  static_cast<Assembly&>(*plan) = assemble(plan->graph, plan->work, schedule.outputs, steps, weights_);
   code_->forget_the_rest();
   if (is_building_) {
     log_detail("planned {} layers: fusing took {:.2f} s, choosing {:.2f} s, compiling and packing {:.2f} s",
@@ -259,8 +265,27 @@ std::shared_ptr<const CompiledPlan> Compiler::compile(const Graph& graph, const 
   return plan;
 }
 
-std::vector<std::shared_ptr<const Step>> Compiler::build_steps(const std::vector<const Task*>& tasks,
-                                                               std::vector<Work>& work) {
+void Compiler::refine(const std::vector<const Task*>& tasks, CompiledPlan& plan, const Values& outputs, Steps& steps) {
+  constexpr double kShareOfBudget = 0.15;
+  if (just_timed_.empty()) return;
+  const auto build = [&](size_t layer, const std::string& tactic, bool is_final) {
+    std::shared_ptr<const Step> step;
+    const auto make = [&] { step = find_tactic(tasks[layer]->tactics, tactic)->build(weights_); };
+    if (tactic != kApart) is_final ? code_->keep_what_is_used_by(make) : make();
+    return step;
+  };
+  refine_in_place({build, std::exchange(just_timed_, {}), kShareOfBudget * tuner_->budget()}, plan.graph, outputs,
+                  plan.work, steps, device(), weights_, journal_);
+  for (size_t layer = 0; layer < tasks.size(); ++layer) {
+    const Choice& choice = plan.work[layer].choice;
+    const auto known = std::ranges::find(choices_, choice.key, &Choice::key);
+    if (known == choices_.end() || known->tactic == choice.tactic) continue;
+    *known = choice;
+    disk_.store(disk_key(choice, tasks[layer]->tactics), to_json(choice).dump());
+  }
+}
+
+Steps Compiler::build_steps(const std::vector<const Task*>& tasks, std::vector<Work>& work) {
   // The first layer of each signature comes first, since the others would only wait for its code.
   std::vector<std::pair<int, size_t>> order;
   std::map<std::string, int> seen;
@@ -270,7 +295,7 @@ std::vector<std::shared_ptr<const Step>> Compiler::build_steps(const std::vector
   }
   std::ranges::sort(order);
 
-  std::vector<std::shared_ptr<const Step>> steps(tasks.size());
+  Steps steps(tasks.size());
   journal_.begin("planning", static_cast<int>(tasks.size()));
   ThreadPool::shared().for_each(std::ssize(order), [&](int64_t job, int /*thread*/) {
     const size_t index = order[job].second;

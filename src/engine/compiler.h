@@ -3,6 +3,7 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <set>
 
 #include "engine/code_store.h"
 #include "engine/compiled_plan.h"
@@ -43,13 +44,14 @@ class Compiler {
   struct Task;
 
   std::string fingerprint() const;
-  std::string disk_key(const Contest& contest) const;
+  std::string disk_key(const Choice& choice, const std::vector<Tactic>& tactics) const;
   bool recall(Contest& contest);
   void choose(std::vector<Contest>& contests);
   void hold_contests(std::deque<Task>& tasks);
   Task joint_task(const Task& first, const Task& second, std::vector<Tactic> tactics);
   std::shared_ptr<const Step> build_step(const Task& task, Choice& choice);
-  std::vector<std::shared_ptr<const Step>> build_steps(const std::vector<const Task*>& tasks, std::vector<Work>& work);
+  void refine(const std::vector<const Task*>& tasks, CompiledPlan& plan, const Values& outputs, Steps& steps);
+  Steps build_steps(const std::vector<const Task*>& tasks, std::vector<Work>& work);
 
   std::string forced_tactic_;
   Precision precision_;
@@ -62,6 +64,7 @@ class Compiler {
 
   mutable std::mutex mutex_;
   std::vector<Choice> choices_;
+  std::set<std::string> just_timed_;  // Keys of choices, for the plan in hand.
   bool is_building_ = false;
   std::optional<Tuner> tuner_;
 };

@@ -19,7 +19,7 @@ class Backend;
 using NamedShapes = std::vector<std::pair<std::string, Ints>>;
 
 struct Progress {
-  std::string_view phase;  // "importing", "optimising", "compiling", "timing" or "planning"
+  std::string_view phase;  // "importing", "optimising", "compiling", "timing", "planning" or "refining"
   int done = 0;
   int total = 0;  // Zero where it is not known.
 };

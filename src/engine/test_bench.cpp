@@ -19,24 +19,13 @@ bool needs_positive_data(const Group& group) {
   });
 }
 
-// Integers are 0 or 1, as they may be indices.
+// Integers may be indices.
 Tensor random_block(DType dtype, int64_t count, bool positive, uint64_t seed) {
   Tensor block = evaluate(Random{.type = {DType::f32, {count}}, .seed = seed}, {})[0];
   for (float& value : std::span(block.data<float>(), count)) {
     value = !is_float(dtype) ? std::floor(2 * value) : positive ? value + 0.25F : 2 * value - 1;
   }
   return block.converted(dtype);
-}
-
-// One block, repeated. Its length is a prime, so that no two rows of the tensor are alike.
-void fill_randomly(Stream& stream, std::byte* address, const Type& type, bool positive, uint64_t seed) {
-  const size_t bytes = type.bytes();
-  if (bytes == 0) return;
-  const Tensor block = random_block(type.dtype, std::min<int64_t>(type.count().value(), 65521), positive, seed);
-  stream.upload(address, block.data(), block.bytes());
-  for (size_t filled = block.bytes(); filled < bytes; filled *= 2) {
-    stream.copy(address + filled, address, std::min(filled, bytes - filled));
-  }
 }
 
 struct Sums {
@@ -51,6 +40,17 @@ Tensor piece_as_f32(const Tensor& tensor, int64_t first, int64_t count) {
 }
 
 }  // namespace
+
+// One block, repeated. Its length is a prime, so that no two rows of the tensor are alike.
+void fill_randomly(Stream& stream, std::byte* address, const Type& type, bool positive, uint64_t seed) {
+  const size_t bytes = type.bytes();
+  if (bytes == 0) return;
+  const Tensor block = random_block(type.dtype, std::min<int64_t>(type.count().value(), 65521), positive, seed);
+  stream.upload(address, block.data(), block.bytes());
+  for (size_t filled = block.bytes(); filled < bytes; filled *= 2) {
+    stream.copy(address + filled, address, std::min(filled, bytes - filled));
+  }
+}
 
 TestBench::TestBench(const Group& group, Device& device, Stream& stream, WeightStore& weights)
     : group_(group), device_(device), stream_(stream), weights_(weights) {

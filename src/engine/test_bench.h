@@ -33,6 +33,9 @@ class TestBench {
   size_t workspace_bytes_ = 0;
 };
 
+// Floats from -1 to 1, or from 0.25 to 1.25. Integers are 0 or 1.
+void fill_randomly(Stream& stream, std::byte* address, const Type& type, bool positive, uint64_t seed);
+
 // The relative L2 error. A few elements may differ in being finite, if some expected ones are not finite either.
 double disagreement(const Tensor& actual, const Tensor& expected);
 

@@ -139,7 +139,11 @@ void Tuner::race(Contest& contest, Field& field, Stream& stream) {
       double time = bench.time_once(*candidate.step);
       if (&candidate == plainest) expected = bench.results(*candidate.step);
       if (&candidate != plainest || time < 1e4) time = std::min(time, bench.time_once(*candidate.step));
-      if (time < 2 * best + 30) time = bench.time_in_series(*candidate.step, time, 3);
+      // One launch of a library on a GPU can hold 100 us of the host's time, and then suggests too short a series.
+      if (const double alone = time; alone < 2 * best + (device_.is_host() ? 30 : 150)) {
+        time = bench.time_in_series(*candidate.step, alone, 3);
+        if (alone > 20 && time < alone / 2) time = bench.time_in_series(*candidate.step, time, 3);
+      }
       candidate.trial = {candidate.trial.tactic, time};
       best = std::min(best, time);
       timed.push_back(&candidate);
@@ -167,11 +171,18 @@ void Tuner::race(Contest& contest, Field& field, Stream& stream) {
   std::ranges::stable_sort(timed, {}, time_of);
 
   if (expected.empty() || (group.anchor && group.anchor->is<Random>())) return;
+  std::vector<const Candidate*> passed;
   for (Candidate* candidate : timed) {
-    if (candidate == plainest) break;
-    const double error = worst_disagreement(bench.results(*candidate->step), expected);
-    if (error <= tactic_tolerance(group)) break;
-    drop(*candidate, formatted("its answer differs from that of `{}` by {:.2g}", plainest->trial.tactic, error), true);
+    if (passed.size() > kMostRunnersUp ||
+        (!passed.empty() && time_of(candidate) >= kRunnerUpMargin * time_of(passed[0])))
+      break;
+    const double error = candidate == plainest ? 0 : worst_disagreement(bench.results(*candidate->step), expected);
+    if (error <= tactic_tolerance(group)) {
+      passed.push_back(candidate);
+    } else {
+      drop(*candidate, formatted("its answer differs from that of `{}` by {:.2g}", plainest->trial.tactic, error),
+           true);
+    }
   }
 }
 

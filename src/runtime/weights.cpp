@@ -1,5 +1,6 @@
 #include "runtime/weights.h"
 
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <tuple>
@@ -40,6 +41,7 @@ struct WeightStore::State {
   }
 
   Memory place(Tensor tensor) {
+    bytes_placed += tensor.bytes();
     // The host reads an aligned tensor where it lies, which for a mapped file costs no memory of our own.
     if (device.is_host() && reinterpret_cast<uintptr_t>(tensor.data()) % 64 == 0) {
       const auto kept = std::make_shared<Tensor>(std::move(tensor));
@@ -54,6 +56,7 @@ struct WeightStore::State {
   }
 
   Device& device;
+  std::atomic<size_t> bytes_placed = 0;
   std::mutex entries_mutex;
   std::map<Key, std::shared_ptr<Entry>> entries;
   size_t sweep_at = 256;
@@ -63,6 +66,8 @@ struct WeightStore::State {
 
 WeightStore::WeightStore(Device& device) : state_(std::make_unique<State>(device)) {}
 WeightStore::~WeightStore() = default;
+
+size_t WeightStore::bytes_placed() const { return state_->bytes_placed; }
 
 Memory WeightStore::plain(const Tensor& constant) {
   return find_or_place(constant, "", [&] { return constant; });

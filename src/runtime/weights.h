@@ -20,6 +20,8 @@ class WeightStore {
   // The bytes that `pack` makes from `constant`. It runs only if no copy in this `layout` is alive.
   Memory packed(const Tensor& constant, const std::string& layout, const std::function<Tensor()>& pack);
 
+  size_t bytes_placed() const;  // So far, those that have been freed included.
+
  private:
   Memory find_or_place(const Tensor& constant, std::string layout, const std::function<Tensor()>& pack);
 

@@ -15,6 +15,7 @@ struct FakeTactic {
   std::function<void(float* output)> spoil;
   bool refuses = false;
   size_t weight_bytes = 0;
+  double cold_microseconds = 0;  // More, unless it follows itself.
 };
 
 // The tactics of a made-up GPU, and a count of what was asked of it.
@@ -38,7 +39,9 @@ class FakeStep final : public Step {
 
   void run(const Launch& launch) const override {
     auto& stream = dynamic_cast<QueueingStream&>(launch.stream);
-    stream.enqueue(tactic_.microseconds / 1e3,
+    static thread_local const Step* last = nullptr;
+    const double cold = std::exchange(last, this) == this ? 0 : tactic_.cold_microseconds;
+    stream.enqueue((tactic_.microseconds + cold) / 1e3,
                    [this, &stream, inputs = std::vector(launch.inputs.begin(), launch.inputs.end()),
                     outputs = std::vector(launch.outputs.begin(), launch.outputs.end()), code = launch.fault_code] {
                      const std::unique_ptr<Stream> host = make_host_device("", "")->create_stream();

@@ -72,6 +72,18 @@ TEST_F(Tuning, RejectsAWrongWinnerAndSaysSo) {
   EXPECT_EQ(warning.node.value().name, "product0");
 }
 
+TEST_F(Tuning, ARunnerUpThatIsFasterWithinThePlanWinsIfItIsRight) {
+  use_cache();
+  offer({{.name = "hot", .microseconds = 10, .cold_microseconds = 5},
+         {"wrong", 10.5, [](float* output) { output[5] += 1; }},
+         {"steady", 11},
+         {"plain", 50}});
+  EXPECT_THAT(choices(build().describe()), Each("steady by timing"));
+  gpu.builds = 0;
+  EXPECT_THAT(choices(build().describe()), Each("steady by timing"));
+  EXPECT_EQ(gpu.builds, 3);
+}
+
 TEST_F(Tuning, WithNoTimeTakesTheFirstTacticThatBuilds) {
   options.tuning_seconds = 0;
   offer({{.name = "picky", .refuses = true}, {"likely", 5}, {"fast", 2}});
