@@ -28,6 +28,13 @@ int64_t cost_of(Fn fn) {
 }
 
 bool widens(Value value) { return value.as<Cast>() && byte_size(value.dtype()) > byte_size(value.operand(0).dtype()); }
+// (wide(bytes) - zero) * scale. Each reader does it again, so that only the bytes are stored.
+bool dequantises(Value value) {
+  if (widens(value)) return byte_size(value.operand(0).dtype()) == 1 && is_integer(value.operand(0).dtype());
+  return (is_map(value, Fn::mul) || is_map(value, Fn::sub) || is_map(value, Fn::add)) &&
+         single_constant(value.operand(1)) && dequantises(value.operand(0));
+}
+
 bool is_loop_result(Value value) { return is_anchor(value) || value.as<Reduce>() || value.as<Pool>(); }
 
 // Goes from readers to operands, so that each value is judged with all of its accesses known.
@@ -79,7 +86,7 @@ class CutChooser {
 
   bool should_inline(Value value, const std::vector<Access>& accesses, bool needed_at_home) {
     if (is_loop_result(value)) return false;
-    if (only_moves(value) || widens(value) || value.as<Iota>()) return true;
+    if (only_moves(value) || widens(value) || dequantises(value) || value.as<Iota>()) return true;
     if (runs_anyway(nests_.home(value).nest)) return follows_from_stored(value);
 
     int64_t evaluations = needed_at_home ? count_of(value) : 0;

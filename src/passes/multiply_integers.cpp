@@ -189,7 +189,19 @@ Outcome store_unsigned(Rewriter& rewriter, Value root) {
   return rewriter.replace(root, cast(cast(x + 128, DType::u8), root.dtype()) - shift);
 }
 
-constexpr Rule kRules[] = {{"store_unsigned", store_unsigned}, {"multiply_integers", multiply_bytes}};
+// max_pool((x - z) s)  =>  (max_pool(x) - z) s, for a positive s.
+Outcome pool_bytes(Rewriter& rewriter, Value root) {
+  if (!root.as<Pool>() || root.as<Pool>()->reduction != Reduction::max) return Outcome::no_match;
+  const std::optional<Quantised> x = as_quantised(root.operand(0));
+  if (!x || !x->scale || x->scale.rank() != 0 || (x->zero && x->zero.rank() != 0)) return Outcome::no_match;
+  if (const std::optional<Tensor> scale = known(x->scale); !scale || scale->get(0).real() <= 0)
+    return Outcome::no_match;
+  const Value steps = cast(reapplied(root, {x->viewed(x->bytes)}), DType::f32);
+  return rewriter.replace(root, (x->zero ? steps - cast(x->zero, DType::f32) : steps) * x->scale);
+}
+
+constexpr Rule kRules[] = {
+    {"store_unsigned", store_unsigned}, {"pool_bytes", pool_bytes}, {"multiply_integers", multiply_bytes}};
 
 void transform(Graph& graph, Precision precision) {
   transform_subgraphs(graph, transform, precision);

@@ -42,37 +42,26 @@ int64_t evaluate(const Index& index, const Frame& frame, int64_t row, int64_t co
 
 bool holds(const Address& guard, int64_t value) { return value >= 0 && value < guard.extent; }
 
-bool guards_hold_everywhere(const Access& access, const Frame& frame) {
-  return std::ranges::all_of(access.guards, [&](const Address& guard) {
-    const int64_t first = evaluate(guard.index, frame, 0);
-    const int64_t down = guard.row_stride * (frame.rows - 1);
-    const int64_t across = guard.step * (frame.columns - 1);
-    return holds(guard, first) && holds(guard, first + down) && holds(guard, first + across) &&
-           holds(guard, first + down + across);
-  });
-}
-
-// The columns of a row, first and end, in which all guards hold.
-std::pair<int64_t, int64_t> open_columns(const Access& access, const Frame& frame, int64_t row, int64_t columns) {
+struct Interval {
   int64_t begin = 0;
-  int64_t end = columns;
-  for (const Address& guard : access.guards) {
-    int64_t first = evaluate(guard.index, frame, row);
-    if (guard.step == 0) {
-      if (!holds(guard, first)) return {0, 0};
-      continue;
-    }
-    if (guard.step < 0) first = guard.extent - 1 - first;
-    begin = std::max(begin, -floor_quotient(first, std::abs(guard.step)));
-    end = std::min(end, floor_quotient(guard.extent - 1 - first, std::abs(guard.step)) + 1);
+  int64_t end = 0;
+
+  int64_t size() const { return std::max<int64_t>(end - begin, 0); }
+
+  // Keeps the positions i at which the guard holds, where its index is `first + i * step`.
+  void narrow(const Address& guard, int64_t first, int64_t step) {
+    if (holds(guard, first + begin * step) && holds(guard, first + (end - 1) * step)) return;
+    if (step < 0) first = guard.extent - 1 - first;
+    if (step != 0) begin = std::max(begin, -floor_quotient(first, std::abs(step)));
+    end = step == 0 ? 0 : std::min(end, floor_quotient(guard.extent - 1 - first, std::abs(step)) + 1);
+    if (end <= begin) *this = {};
   }
-  return begin < end ? std::pair(begin, end) : std::pair<int64_t, int64_t>(0, 0);
-}
+};
 
 Tile part_of(const Tile& tile, int64_t row, int64_t column) {
   const auto bytes = static_cast<int64_t>(byte_size(tile.dtype));
-  return {static_cast<std::byte*>(tile.data) + (row * tile.row_stride + column * tile.step) * bytes, 0, tile.step,
-          tile.dtype};
+  return {static_cast<std::byte*>(tile.data) + (row * tile.row_stride + column * tile.step) * bytes, tile.row_stride,
+          tile.step, tile.dtype};
 }
 
 Tile element_at(const Access& access, void* buffer, int64_t position) {
@@ -88,9 +77,10 @@ void copy_element(void* to, const void* from, int64_t bytes) {
   }
 }
 
-void fill(const Operation& operation, const Tile& part, int64_t count) {
+void fill(const Operation& operation, const Tile& part, int64_t rows, int64_t columns) {
   uint64_t bits = operation.bits;
-  if (count > 0) operation.fill({.out = part, .in = {Tile{&bits, 0, 0, part.dtype}}, .columns = count});
+  if (rows == 0 || columns == 0) return;
+  operation.fill({.out = part, .in = {Tile{&bits, 0, 0, part.dtype}}, .rows = rows, .columns = columns});
 }
 
 void load_elements(const Operation& operation, void* buffer, const Tile& into, const Frame& frame, int64_t row,
@@ -111,7 +101,7 @@ void load_elements(const Operation& operation, void* buffer, const Tile& into, c
   }
   operation.function({.out = part_of(into, row, column), .in = {Tile{gathered, 0, 1, access.dtype}}, .columns = count});
   for (int64_t i = 0; i < count; ++i) {
-    if (!open[i]) fill(operation, part_of(into, row, column + i), 1);
+    if (!open[i]) fill(operation, part_of(into, row, column + i), 1, 1);
   }
 }
 
@@ -131,26 +121,37 @@ Tile run_load(const Operation& operation, const Tile& into, const Frame& frame) 
   const int64_t rows = rows_of(operation, frame);
   const int64_t columns = columns_of(operation, frame);
 
-  if (access.mode == Access::Mode::by_tiles && guards_hold_everywhere(access, frame)) {
-    const Tile source = locate(access, buffer, frame);
-    if (access.in_place) return source;
-    operation.function({.out = into, .in = {source}, .rows = rows, .columns = columns});
-    return into;
-  }
-  for (int64_t row = 0; row < rows; ++row) {
-    if (access.mode == Access::Mode::by_elements) {
+  if (access.mode == Access::Mode::by_elements) {
+    for (int64_t row = 0; row < rows; ++row) {
       for (int64_t column = 0; column < columns; column += kChunk) {
         load_elements(operation, buffer, into, frame, row, column, std::min(kChunk, columns - column));
       }
-      continue;
     }
-    const auto [begin, end] = open_columns(access, frame, row, columns);
-    if (begin < end) {
-      const Tile source = element_at(access, buffer, evaluate(access.address.index, frame, row, begin));
-      operation.function({.out = part_of(into, row, begin), .in = {source}, .columns = end - begin});
+    return into;
+  }
+
+  // In each band of rows, the guards leave a rectangle open.
+  const int64_t band = access.mode == Access::Mode::by_tiles ? rows : 1;
+  for (int64_t top = 0; top < rows; top += band) {
+    Interval down{0, band};
+    Interval across{0, columns};
+    for (const Address& guard : access.guards) {
+      const int64_t first = evaluate(guard.index, frame, top);
+      guard.step != 0 ? across.narrow(guard, first, guard.step) : down.narrow(guard, first, guard.row_stride);
     }
-    if (begin > 0) fill(operation, part_of(into, row, 0), begin);
-    if (end < columns) fill(operation, part_of(into, row, end), columns - end);
+    if (across.size() == 0) down = {};
+    if (down.size() > 0) {
+      const int64_t row = top + down.begin;
+      const Tile source = element_at(access, buffer, evaluate(access.address.index, frame, row, across.begin));
+      if (access.in_place && down.size() == rows && across.size() == columns) return source;
+      operation.function(
+          {.out = part_of(into, row, across.begin), .in = {source}, .rows = down.size(), .columns = across.size()});
+      if (access.guards.empty()) continue;
+      fill(operation, part_of(into, row, 0), down.size(), across.begin);
+      fill(operation, part_of(into, row, across.end), down.size(), columns - across.end);
+    }
+    fill(operation, part_of(into, top, 0), down.begin, columns);
+    fill(operation, part_of(into, top + down.end, 0), band - down.end, columns);
   }
   return into;
 }

@@ -104,7 +104,7 @@ TileFunction scalar_map(Fn fn, DType lanes) {
 void fold_by_map(const TileCall& call) {
   TileCall map = call;
   map.in[1] = call.out;
-  scalar_map(call.fn, call.out.dtype)(map);
+  (call.out.step == 1 ? map_function : scalar_map)(call.fn, call.out.dtype)(map);
 }
 
 }  // namespace

@@ -161,6 +161,10 @@ class Lowering {
     access.element_bytes = static_cast<int64_t>(byte_size(instruction.dtype));
     access.address = address(instruction.index, 0);
     for (const Guard& guard : instruction.guards) access.guards.push_back(address(guard.index, guard.extent));
+    const auto is_slanted = [](const Address& guard) { return guard.step != 0 && guard.row_stride != 0; };
+    if (access.mode == Access::Mode::by_tiles && std::ranges::any_of(access.guards, is_slanted)) {
+      access.mode = Access::Mode::by_rows;
+    }
     const int64_t inner_stride = operation.has_columns ? access.address.step
                                  : operation.has_rows  ? access.address.row_stride
                                                        : 1;

@@ -20,9 +20,9 @@ struct Address {
 // How a load or a store meets its buffer.
 struct Access {
   enum class Mode : uint8_t {
-    by_tiles,     // The address and the guards have strides along both axes,
-    by_rows,      // along the columns alone,
-    by_elements,  // or not even there.
+    by_tiles,     // The address has strides along both axes, and each guard along one of them;
+    by_rows,      // all have strides along the columns;
+    by_elements,  // or not even that.
   };
   Mode mode = Mode::by_tiles;
   int buffer = 0;

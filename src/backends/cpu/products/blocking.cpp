@@ -39,6 +39,7 @@ Blocking::Blocking(const Products& products, const Machine& machine, int64_t pan
   if (weight_bytes <= cache / 3 && products.rows >= products.columns) {
     // The weights stay in the cache, and the rows stream past them in small blocks.
     constexpr int64_t kTilesInBlock = 8;
+    streams_rows_ = true;
     row_blocks_ = round_up(divide_up(tiles, kTilesInBlock), threads);
   } else {
     // A block of rows stays in the cache, and the weights stream past it. Few blocks mean few trips to memory.

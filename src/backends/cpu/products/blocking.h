@@ -34,6 +34,7 @@ class Blocking {
 
   int64_t count() const { return products_.count * row_blocks_ * column_blocks_; }
   Item operator[](int64_t index) const;
+  bool streams_rows() const { return streams_rows_; }  // Past weights that stay in the cache.
   int64_t most_rows() const;
   int64_t most_columns() const;
 
@@ -41,6 +42,7 @@ class Blocking {
   Products products_;
   int64_t panel_width_;
   int64_t tile_rows_;
+  bool streams_rows_ = false;
   int64_t row_blocks_ = 1;
   int64_t column_blocks_ = 1;
 };

@@ -42,8 +42,7 @@ class DepthwiseStep final : public CpuStep {
 
 bool Depthwise::suits(const Group& group) {
   const std::optional<ImageConv> conv = ImageConv::of(group);
-  return conv && conv->groups == conv->channels && conv->outputs == conv->channels &&
-         conv->channels >= simd::vector_unit().lanes && conv->y.taps <= kMostTapRows &&
+  return conv && conv->is_depthwise() && conv->channels >= simd::vector_unit().lanes && conv->y.taps <= kMostTapRows &&
          constant_operand(group, 1) != nullptr;
 }
 

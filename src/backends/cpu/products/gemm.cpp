@@ -26,16 +26,18 @@ class GemmStep final : public CpuStep {
     machine().share(blocking_.count(), [&](Items& items, int thread) {
       simd::RowTable table;
       int64_t table_row = -1;
+      bool has_read_weights = false;
       while (const auto index = items.next()) {
         const auto [product, block, columns] = blocking_[*index];
         if (std::exchange(table_row, block.row) != block.row) {
           table = rows_.find(left, zeros_.data(), block.row, block.rows, table_.in(launch, thread));
         }
         const Blocking::Item next = blocking_[(*index + 1) % blocking_.count()];
+        const bool weights_are_near = std::exchange(has_read_weights, true) && blocking_.streams_rows() && product == 0;
+        const simd::Prefetch ahead = weights_are_near ? gemm_.rows_after(table, block.rows)
+                                                      : gemm_.first_panel(next.product, next.columns.first);
         const Target target = epilogue_.open(launch, thread, block);
-        gemm_.multiply(
-            launch, thread,
-            {table, block.rows, columns, target, gemm_.first_panel(next.product, next.columns.first), product, right});
+        gemm_.multiply(launch, thread, {table, block.rows, columns, target, weights_are_near, ahead, product, right});
         epilogue_.close(launch, thread, block, target);
       }
     });
@@ -138,6 +140,11 @@ simd::Prefetch Gemm::first_panel(int64_t product, int64_t column) const {
   return right_ ? simd::Prefetch{} : packed_part(product, column, slices_[0]);
 }
 
+simd::Prefetch Gemm::rows_after(const simd::RowTable& table, int64_t rows) const {
+  const auto* last = static_cast<const float*>(table.starts[(table.segments - 1) * table.stride + rows - 1]);
+  return {last + table.depth, rows * products_.row_footprint * 4};
+}
+
 void Gemm::multiply(const Launch& launch, int thread, const Job& job) const {
   const simd::RowTable& table = job.left;
   const int64_t first_channel = products_.is_conv ? job.product * table.depth : 0;
@@ -163,6 +170,10 @@ void Gemm::multiply(const Launch& launch, int thread, const Job& job) const {
         part.next = column + width_ < end ? packed_part(job.product, column + width_, slice)
                     : is_last             ? job.next
                                           : packed_part(job.product, job.columns.first, *(&slice + 1));
+      }
+      if (job.weights_are_near) {
+        const int64_t share = job.next.bytes / divide_up(job.columns.count, width_);
+        part.next = {static_cast<const char*>(job.next.start) + (column - job.columns.first) / width_ * share, share};
       }
       simd::multiply(part);
     }

@@ -20,13 +20,16 @@ class Gemm {
 
   const float* fetch(const Launch& launch) const { return right_ ? right_->fetch(launch) : nullptr; }
   simd::Prefetch first_panel(int64_t product, int64_t column) const;
+  simd::Prefetch rows_after(const simd::RowTable& table,
+                            int64_t rows) const;  // A guess, which is right if they are dense.
 
   struct Job {
     simd::RowTable left;
     int64_t rows = 0;
     Span columns;
     Target target;
-    simd::Prefetch next;  // What this thread will need afterwards.
+    bool weights_are_near = false;  // In the cache already, so that only `next` is worth fetching ahead.
+    simd::Prefetch next;            // What this thread will need afterwards.
     int64_t product = 0;
     const float* right = nullptr;  // From fetch().
   };

@@ -37,6 +37,8 @@ struct ImageConv {
         conv->groups};
   }
 
+  bool is_depthwise() const { return groups > 1 && groups == channels && outputs == channels; }
+
   int64_t batch;
   Axis y;
   Axis x;

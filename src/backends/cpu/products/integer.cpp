@@ -1,10 +1,9 @@
 // Products of u8 by constant i8.
 #include "backends/cpu/operand.h"
 #include "backends/cpu/products/blocking.h"
-#include "backends/cpu/products/depthwise.h"
+#include "backends/cpu/products/image.h"
 #include "backends/cpu/products/requantise.h"
 #include "backends/cpu/products/rows.h"
-#include "backends/cpu/simd/tiles.h"
 #include "backends/cpu/tactics.h"
 
 namespace cutaway::cpu {
@@ -23,7 +22,7 @@ class IntegerGemmStep final : public CpuStep {
         rows_(group, left_.strides(), 1),
         padded_depth_(rows_.segments() * round_up(rows_.depth(), kQuad)),
         blocking_(products_, *machine, width_, 1, 1),
-        requantiser_(group, *this, DType::i32),
+        requantiser_(group, *this),
         zeros_(rows_.padding_elements()),
         table_(reserve_for_each_thread(rows_.scratch_bytes(blocking_.most_rows()))),
         sums_(reserve_for_each_thread(kRowsAtOnce * width_ * sizeof(int32_t))) {
@@ -56,7 +55,7 @@ class IntegerGemmStep final : public CpuStep {
   }
 
  private:
-  static constexpr int64_t kRowsAtOnce = 36;  // Their sums stay in the first-level cache.
+  static constexpr int64_t kRowsAtOnce = 72;  // Their sums stay in the first-level cache.
 
   int64_t panel_offset(int64_t product, int64_t column) const {
     return (product * round_up(products_.columns, lanes_) + column) * padded_depth_;
@@ -92,8 +91,7 @@ class IntegerGemmStep final : public CpuStep {
     for (int64_t part = 0; part < parts; ++part) {
       const Span rows = part_of(block.rows, parts, part, 6);
       const int64_t share = following / parts;
-      simd::multiply_bytes(
-          {table, panel, rows.count, block.columns, sums, width_, {panel + bytes + part * share, share}});
+      simd::multiply_bytes({table, panel, rows.count, block.columns, sums, {panel + bytes + part * share, share}});
       requantiser_.run(launch, thread, {block.row + rows.first, block.column, rows.count, block.columns},
                        {sums, width_, 1, DType::i32});
       table.starts += rows.count;
@@ -114,47 +112,93 @@ class IntegerGemmStep final : public CpuStep {
   Memory packed_;
 };
 
-// Sums this short are exact in f32, so the rows are widened for the float kernel, each of them once.
 class IntegerDepthwiseStep final : public CpuStep {
  public:
   IntegerDepthwiseStep(const Group& group, const SharedMachine& machine, WeightStore& weights)
       : CpuStep(machine),
-        depthwise_(group, *this, weights),
-        ring_(depthwise_.sizes(), *this),
+        conv_(*ImageConv::of(group)),
         input_(group.operands[0], Layout::unit_step, *this, DType::u8),
-        requantiser_(group, *this, DType::f32),
-        sums_(reserve_for_each_thread((depthwise_.sizes().x.out + 1) * depthwise_.sizes().channels * sizeof(float))),
-        widen_(simd::find_conversion(DType::u8, DType::f32)) {}
+        lanes_(simd::vector_unit().lanes),
+        quads_(divide_up(conv_.y.taps * conv_.x.taps, kQuad)),
+        padded_channels_(round_up(conv_.channels, 4 * lanes_)),
+        most_pixels_(std::max<int64_t>(kSumsAtOnce / padded_channels_, 1)),
+        zeros_(most_pixels_ * conv_.x.stride * ImageStrides(input_.strides()).pixel + conv_.channels),
+        requantiser_(group, *this),
+        taps_(reserve_for_each_thread(quads_ * kQuad * sizeof(void*))),
+        sums_(reserve_for_each_thread(most_pixels_ * padded_channels_ * sizeof(int32_t))) {
+    const Tensor& constant = *constant_operand(group, 1);
+    const View& view = group.operands[1];
+    packed_ = weights.packed(constant, formatted("quads of taps in {} from {}", lanes_, layout_key(view)),
+                             [&] { return pack(constant.strided(view.offset, view.sizes, view.strides)); });
+    release_operand(group, 1, *this);
+  }
 
   void run(const Launch& launch) const override {
-    const ImageConv& conv = depthwise_.sizes();
-    const ImageStrides strides(input_.strides());
-    auto* input = const_cast<uint8_t*>(input_.fetch<uint8_t>(launch));
-    machine().share(conv.batch * conv.y.out, [&](Items& lines, int thread) {
-      RowRing::Reader reader(ring_, launch, thread);
-      float* sums = sums_.in(launch, thread);
+    const auto* input = input_.fetch<uint8_t>(launch);
+    machine().share(conv_.batch * conv_.y.out, [&](Items& lines, int thread) {
+      auto* sums = sums_.in<int32_t>(launch, thread);
       while (const auto line = lines.next()) {
-        const int64_t image = *line / conv.y.out;
-        const auto widen = [&](Span rows, float* to) {
-          for (int64_t y = rows.first; y < rows.first + rows.count; ++y, to += conv.x.in * conv.channels) {
-            const Tile from{input + image * strides.image + y * strides.row, strides.pixel, 1, DType::u8};
-            widen_({{to, conv.channels}, {from}, conv.x.in, conv.channels});
+        for (int64_t x = 0; x < conv_.x.out; x += most_pixels_) {
+          const int64_t pixels = std::min(most_pixels_, conv_.x.out - x);
+          for (int64_t i = 0; i < pixels;) {
+            i += run_alike(input, *line, {x + i, pixels - i}, taps_.in<const uint8_t*>(launch, thread),
+                           sums + i * padded_channels_);
           }
-        };
-        reader.prepare(image, *line % conv.y.out, widen);
-        depthwise_.run_row(*line % conv.y.out, reader, conv.channels, {sums, conv.channels});
-        requantiser_.run(launch, thread, {*line * conv.x.out, 0, conv.x.out, conv.channels}, {sums, conv.channels});
+          requantiser_.run(launch, thread, {*line * conv_.x.out + x, 0, pixels, conv_.channels},
+                           {sums, padded_channels_, 1, DType::i32});
+        }
       }
     });
   }
 
  private:
-  Depthwise depthwise_;
-  RowRing ring_;
+  static constexpr int64_t kSumsAtOnce = 5 << 10;
+
+  Tensor pack(const Tensor& weights) const {
+    Tensor packed = Tensor::filled(DType::i8, {padded_channels_, quads_, kQuad}, 0);
+    const int64_t taps = conv_.y.taps * conv_.x.taps;
+    const int64_t width = 4 * lanes_;
+    for (int64_t c = 0; c < conv_.channels; ++c) {
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        const int64_t place = (c / width * quads_ + tap / kQuad) * width + simd::place_of_channel(c % width, lanes_);
+        packed.data<int8_t>()[place * kQuad + tap % kQuad] = weights.data<int8_t>()[c * taps + tap];
+      }
+    }
+    return packed;
+  }
+
+  // Sums the first of these pixels, and those after it whose taps meet the padding alike. Returns their number.
+  int64_t run_alike(const uint8_t* input, int64_t line, Span pixels, const uint8_t** taps, int32_t* sums) const {
+    const ImageStrides strides(input_.strides());
+    const int64_t top = line % conv_.y.out * conv_.y.stride - conv_.y.pad;
+    const int64_t left = pixels.first * conv_.x.stride - conv_.x.pad;
+    const int64_t room = conv_.x.in - 1 - (left + (conv_.x.taps - 1) * conv_.x.dilation);
+    const int64_t count = left < 0 || room < 0 ? 1 : std::min(pixels.count, room / conv_.x.stride + 1);
+    const uint8_t* image = input + line / conv_.y.out * strides.image;
+    const uint8_t** tap = taps;
+    for (int64_t i = 0, y = top; i < conv_.y.taps; ++i, y += conv_.y.dilation) {
+      for (int64_t j = 0, x = left; j < conv_.x.taps; ++j, x += conv_.x.dilation) {
+        const bool is_inside = y >= 0 && y < conv_.y.in && x >= 0 && x < conv_.x.in;
+        *tap++ = is_inside ? image + y * strides.row + x * strides.pixel : zeros_.data();
+      }
+    }
+    std::fill(tap, taps + quads_ * kQuad, tap[-1]);
+    simd::depthwise_bytes({taps, quads_, conv_.x.stride * strides.pixel, reinterpret_cast<const int8_t*>(packed_.get()),
+                           conv_.channels, count, sums, padded_channels_});
+    return count;
+  }
+
+  ImageConv conv_;
   Operand input_;
+  int64_t lanes_;
+  int64_t quads_;
+  int64_t padded_channels_;
+  int64_t most_pixels_;
+  std::vector<uint8_t> zeros_;
   Requantiser requantiser_;
+  Region taps_;
   Region sums_;
-  TileFunction widen_;
+  Memory packed_;
 };
 
 }  // namespace
@@ -162,8 +206,7 @@ class IntegerDepthwiseStep final : public CpuStep {
 Tactics integer_tactics(const Group& group, const SharedMachine& machine) {
   if (constant_operand(group, 1) == nullptr) return {};
   const Products products(group);
-  constexpr int64_t kLongestExactSum = (1 << 24) / (255 * 128);
-  if (Depthwise::suits(group) && products.depth <= kLongestExactSum) {
+  if (const std::optional<ImageConv> conv = ImageConv::of(group); conv && conv->is_depthwise()) {
     return {tactic_of<IntegerDepthwiseStep>("int8 depthwise", group, machine)};
   }
   if (RowFinder(group, group.operands[0].strides, 1).depth() < kQuad || (products.count > 1 && !products.is_conv)) {

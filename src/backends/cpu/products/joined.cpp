@@ -28,11 +28,14 @@ class Producer {
   const float* fetch(const Launch& launch) const { return left_.fetch(own(launch)); }
 
   void produce(const Launch& launch, int thread, const float* left, Span rows, float* out) const {
+    const simd::RowTable table = rows_.find(left, zeros_.data(), rows.first, rows.count, table_.in(launch, thread));
     gemm_.multiply(launch, thread,
-                   {rows_.find(left, zeros_.data(), rows.first, rows.count, table_.in(launch, thread)),
+                   {table,
                     rows.count,
                     {0, gemm_.products().columns},
-                    epilogue_.divert(own(launch), out)});
+                    epilogue_.divert(own(launch), out),
+                    /*weights_are_near=*/true,
+                    gemm_.rows_after(table, rows.count)});
   }
 
  private:
@@ -47,6 +50,53 @@ class Producer {
   Epilogue epilogue_;
   std::vector<float> zeros_;
   Region table_;
+};
+
+// The latest few rows of a convolution's input, for one that is made on demand.
+class RowRing {
+ public:
+  RowRing(const ImageConv& conv, CpuStep& step)
+      : y_(conv.y),
+        row_elements_(conv.x.in * conv.channels),
+        memory_(step.reserve_for_each_thread(rows() * row_elements_ * sizeof(float))) {}
+
+  int64_t rows() const { return (y_.taps - 1) * y_.dilation + 1; }
+
+  // One thread's view of it. It does least work if the result's rows come in order.
+  class Reader {
+   public:
+    Reader(const RowRing& ring, const Launch& launch, int thread)
+        : ring_(ring), data_(ring.memory_.in(launch, thread)) {}
+
+    float* operator()(int64_t row) const { return data_ + row % ring_.rows() * ring_.row_elements_; }
+
+    // Calls `make(Span rows, float* to)` for the rows that row `y` of the result needs, and that are not there yet.
+    template <class Make>
+    void prepare(int64_t image, int64_t y, const Make& make) {
+      const int64_t top = y * ring_.y_.stride - ring_.y_.pad;
+      if (image != image_ || y < y_) made_ = 0;
+      image_ = image;
+      y_ = y;
+      const int64_t end = std::min(top + ring_.rows(), ring_.y_.in);
+      for (made_ = std::max(made_, top); made_ < end;) {
+        const int64_t count = std::min(end - made_, ring_.rows() - made_ % ring_.rows());
+        make(Span{made_, count}, (*this)(made_));
+        made_ += count;
+      }
+    }
+
+   private:
+    const RowRing& ring_;
+    float* data_;
+    int64_t image_ = -1;
+    int64_t y_ = 0;
+    int64_t made_ = 0;  // The first row that is not there.
+  };
+
+ private:
+  ImageConv::Axis y_;
+  int64_t row_elements_;
+  Region memory_;
 };
 
 class IntoDepthwiseStep final : public CpuStep {
@@ -157,8 +207,8 @@ Tactics joined_tactics(const Group& first, const Group& second, const SharedMach
     return {};
   }
   if (Depthwise::suits(second)) return {joint_tactic<IntoDepthwiseStep>("gemm into depthwise", first, second, machine)};
-  if (is_pointwise(second)) return {joint_tactic<IntoProductStep>("gemm into gemm", first, second, machine)};
-  return {};
+  if (!is_pointwise(second) || second.kernel.extents[1] >= first.kernel.extents[1]) return {};
+  return {joint_tactic<IntoProductStep>("gemm into gemm", first, second, machine)};
 }
 
 }  // namespace cutaway::cpu

@@ -190,11 +190,11 @@ class Collapser {
 
 }  // namespace
 
-Requantiser::Requantiser(const Group& group, CpuStep& step, DType sums) : columns_(group.kernel.extents[1]) {
+Requantiser::Requantiser(const Group& group, CpuStep& step) : columns_(group.kernel.extents[1]) {
   constexpr size_t kLongestBody = 48;  // The search takes each path anew.
   if (group.kernel.body.size() <= kLongestBody) formula_ = Collapser(group).run();
   if (formula_) return;
-  program_.emplace(group.kernel, sums);
+  program_.emplace(group.kernel, DType::i32);
   scratch_ = step.reserve_for_each_thread(program_->scratch_bytes());
 }
 

@@ -14,7 +14,7 @@ namespace cutaway::cpu {
 // collapse into one pass where their constants are known. Any other epilogue is interpreted.
 class Requantiser {
  public:
-  Requantiser(const Group& group, CpuStep& step, DType sums);
+  Requantiser(const Group& group, CpuStep& step);
 
   // Each row of `sums` must be readable up to a whole vector.
   void run(const Launch& launch, int thread, const Block& block, const Tile& sums) const;

@@ -8,16 +8,28 @@
 namespace cutaway::cpu {
 
 RowFinder::RowFinder(const Group& group, const Ints& strides, int64_t element_bytes) : element_bytes_(element_bytes) {
-  if (group.anchor->is<Conv>()) {
-    describe_convolution(group, strides);
-    return;
+  group.anchor->is<Conv>() ? describe_convolution(group, strides) : describe_product(group, strides);
+
+  // Axes that follow on from each other become one, so that runs are long.
+  const auto is_plain = [&](size_t axis) {
+    return axes_[axis].step == 1 && axes_[axis].extent == axes_[axis].size && taps_[0][axis] == 0;
+  };
+  for (size_t last = axes_.size() - 1; last > 0 && segments() == 1 && pixels_ == 1; --last) {
+    const Axis inner = axes_[last];
+    if (!is_plain(last) || !is_plain(last - 1) || axes_[last - 1].stride != inner.stride * inner.size) break;
+    axes_.pop_back();
+    taps_[0].pop_back();
+    axes_.back() = {axes_.back().extent * inner.extent, 1, axes_.back().size * inner.size, inner.stride};
   }
+}
+
+void RowFinder::describe_product(const Group& group, const Ints& strides) {
   const Ints& sizes = group.operands[0].sizes;
   const Ints result = to_ints(group.anchor_type.shape);
   const int64_t missing = std::ssize(result) - std::ssize(sizes);
   for (int64_t axis = 0; axis + 1 < std::ssize(result); ++axis) {
     const bool moves = axis >= missing && sizes[axis - missing] > 1;
-    axes_.push_back({result[axis], 1, result[axis], moves ? strides[axis - missing] * element_bytes : 0});
+    axes_.push_back({result[axis], 1, result[axis], moves ? strides[axis - missing] * element_bytes_ : 0});
   }
   taps_ = {Ints(axes_.size(), 0)};
   depth_ = sizes.back();
@@ -79,10 +91,14 @@ simd::RowTable RowFinder::find(const void* operand, const void* padding, int64_t
       }
 
       const void** start = starts + segment * count + row;
+      if (!is_inside) {
+        std::fill_n(start, run, padding);
+        continue;
+      }
       for (int64_t i = 0, x = first_x * last.step + tap.back(); i < run; ++i, x += last.step) {
-        if (is_inside && x >= 0 && x + pixels <= last.size) {
-          start[i] = line + x * last.stride;
-        } else if (!is_inside || x + pixels <= 0 || x >= last.size) {
+        for (; i < run && x >= 0 && x + pixels <= last.size; ++i, x += last.step) start[i] = line + x * last.stride;
+        if (i == run) break;
+        if (x + pixels <= 0 || x >= last.size) {
           start[i] = padding;
         } else {  // A segment that straddles the edge is put together in scratch memory.
           const int64_t begin = std::max<int64_t>(x, 0);

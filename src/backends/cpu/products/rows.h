@@ -31,6 +31,7 @@ class RowFinder {
     int64_t stride = 0;  // In bytes.
   };
 
+  void describe_product(const Group& group, const Ints& strides);
   void describe_convolution(const Group& group, const Ints& strides);
 
   int64_t element_bytes_;

@@ -69,11 +69,11 @@ HWY_NOINLINE void multiply_tile(const ByteMultiplication& job, int64_t row, cons
       }
     }
   }
-  int32_t* out = job.out + row * job.out_stride;
-  const int64_t stride = job.out_stride;
+  int32_t* out = job.out + row * kMostVectors * kLanes;
   CUTAWAY_UNROLL
   for (int i = 0; i < kRows * kVectors; ++i) {
-    hn::StoreU(sums[i / kVectors][i % kVectors], kIntegers, out + i / kVectors * stride + i % kVectors * kLanes);
+    hn::StoreU(sums[i / kVectors][i % kVectors], kIntegers,
+               out + (i / kVectors * kMostVectors + i % kVectors) * kLanes);
   }
 }
 
@@ -93,40 +93,123 @@ void multiply_rows(const ByteMultiplication& job, std::index_sequence<kShape...>
   const int64_t steps = job.left.segments * ((job.left.depth + kQuad - 1) / kQuad);
   const int64_t ahead_step = std::min<int64_t>(64, (job.next.bytes + steps * tiles - 1) / (steps * tiles));
   const auto* ahead = static_cast<const char*>(job.next.bytes > 0 ? job.next.start : job.panel);
+  const int lowest = rows / tiles;
+  const int taller = rows % tiles;
   for (int tile = 0, row = 0; tile < tiles; ++tile, ahead += ahead_step * steps) {
-    const int height = rows / tiles + (tile < rows % tiles ? 1 : 0);
+    const int height = lowest + (tile < taller ? 1 : 0);
     kKernels[(vectors - 1) * kRows + height - 1](job, row, ahead, ahead_step);
     row += height;
   }
 }
 
+template <size_t... kBlock>
+HWY_INLINE void store_blocks(Integers x, int32_t* to, std::index_sequence<kBlock...> /*blocks*/) {
+  (hn::StoreU(hn::ExtractBlock<kBlock>(x), hn::Full128<int32_t>(), to + 16 * kBlock), ...);
+}
+
+template <bool kNative, bool kIsCut>
+void depthwise_channels(const ByteDepthwise job, int64_t c) {
+  constexpr hn::Repartition<uint16_t, decltype(kIntegers)> kPairs;
+  const int64_t count = job.channels - c;
+  for (int64_t pixel = 0, at = c; pixel < job.pixels; ++pixel, at += job.tap_step) {
+    const auto* weights = reinterpret_cast<const int32_t*>(job.weights) + c * job.quads;
+    Integers sums[4] = {hn::Zero(kIntegers), hn::Zero(kIntegers), hn::Zero(kIntegers), hn::Zero(kIntegers)};
+    for (const uint8_t* const* tap = job.taps; tap < job.taps + job.quads * kQuad; tap += kQuad) {
+      hn::Vec<decltype(kUnsigned)> x[kQuad];
+      CUTAWAY_UNROLL
+      for (int i = 0; i < kQuad; ++i)
+        x[i] = kIsCut ? hn::LoadN(kUnsigned, tap[i] + at, count) : hn::LoadU(kUnsigned, tap[i] + at);
+      CUTAWAY_UNROLL
+      for (int v = 0; v < 4; ++v, weights += kLanes) {
+        const auto first = v < 2 ? hn::ZipLower(kPairs, x[0], x[1]) : hn::ZipUpper(kPairs, x[0], x[1]);
+        const auto second = v < 2 ? hn::ZipLower(kPairs, x[2], x[3]) : hn::ZipUpper(kPairs, x[2], x[3]);
+        const auto quads =
+            v % 2 == 0 ? hn::InterleaveLower(kPairs, first, second) : hn::InterleaveUpper(kPairs, first, second);
+        add_quads<kNative>(sums[v], hn::BitCast(kIntegers, quads), hn::LoadU(kIntegers, weights));
+      }
+    }
+    CUTAWAY_UNROLL
+    for (int v = 0; v < 4; ++v) {
+      store_blocks(sums[v], job.out + pixel * job.out_stride + c + 4 * v, std::make_index_sequence<kLanes / 4>());
+    }
+  }
+}
+
+template <bool kNative>
+void depthwise_pixels(const ByteDepthwise& job) {
+  for (int64_t c = 0; c < job.channels; c += 4 * kLanes) {
+    (c + 4 * kLanes <= job.channels ? depthwise_channels<kNative, false> : depthwise_channels<kNative, true>)(job, c);
+  }
+}
+
+// The result, but for the last lower bound.
+template <bool kHasSecond>
+HWY_INLINE Floats rescaled(const Rescaling& job, const int32_t* sums, Floats scale, Floats bias, int64_t at,
+                           int64_t lanes) {
+  Floats x =
+      hn::Min(splat(job.first.high), hn::MulAdd(hn::ConvertTo(kFloats, hn::LoadU(kIntegers, sums)), scale, bias));
+  if constexpr (!kHasSecond) return x;
+  x = hn::Max(splat(job.first.low), x);
+  x = hn::MulAdd(job.rounds ? hn::Round(x) : x, splat(job.factor), splat(job.offset));
+  if (job.residual != nullptr) {
+    const auto bytes =
+        lanes == kLanes ? hn::LoadU(kBytes, job.residual + at) : hn::LoadN(kBytes, job.residual + at, lanes);
+    x = hn::MulAdd(hn::ConvertTo(kFloats, hn::PromoteTo(kIntegers, bytes)), splat(job.residual_factor), x);
+  }
+  return hn::Min(splat(job.second.high), x);
+}
+
+// Four vectors make one of bytes. The packing instructions work within blocks, so one permutation follows.
+HWY_INLINE hn::Vec<decltype(kUnsigned)> to_bytes(const Floats (&x)[4]) {
+  const auto whole = [&](int v) { return hn::NearestIntInRange(kIntegers, x[v]).raw; };
+#if HWY_TARGET <= HWY_AVX3
+  const auto mixed =
+      _mm512_packus_epi16(_mm512_packs_epi32(whole(0), whole(1)), _mm512_packs_epi32(whole(2), whole(3)));
+  return {_mm512_maskz_permutexvar_epi32(
+      0xffff, _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), mixed)};
+#elif HWY_TARGET == HWY_AVX2
+  const auto mixed =
+      _mm256_packus_epi16(_mm256_packs_epi32(whole(0), whole(1)), _mm256_packs_epi32(whole(2), whole(3)));
+  return {_mm256_permutevar8x32_epi32(mixed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))};
+#else
+  return {_mm_packus_epi16(_mm_packs_epi32(whole(0), whole(1)), _mm_packs_epi32(whole(2), whole(3)))};
+#endif
+}
+
 template <bool kHasSecond>
 void rescale_columns(const Rescaling job) {
-  const bool from_integers = job.sums.dtype == DType::i32;
-  const bool to_bytes = job.out.dtype == DType::u8;
-  for (int64_t c = 0; c < job.columns; c += kLanes) {
+  const float low = kHasSecond ? job.second.low : job.first.low;
+  int64_t c = 0;
+  for (; job.out.dtype == DType::u8 && c + 4 * kLanes <= job.columns; c += 4 * kLanes) {
+    Floats scales[4];
+    Floats biases[4];
+    CUTAWAY_UNROLL
+    for (int v = 0; v < 4; ++v) {
+      scales[v] = load(job.scale + c + v * kLanes);
+      biases[v] = load(job.bias + c + v * kLanes);
+    }
+    const auto lowest = hn::Set(kUnsigned, static_cast<uint8_t>(low));
+    for (int64_t r = 0, at = c; r < job.rows; ++r, at += job.out.row_stride) {
+      Floats x[4];
+      CUTAWAY_UNROLL
+      for (int v = 0; v < 4; ++v) {
+        x[v] = rescaled<kHasSecond>(job, job.sums.row<int32_t>(r) + c + v * kLanes, scales[v], biases[v],
+                                    at + v * kLanes, kLanes);
+      }
+      hn::StoreU(hn::Max(lowest, to_bytes(x)), kUnsigned, job.out.row<uint8_t>(0) + at);
+    }
+  }
+  for (; c < job.columns; c += kLanes) {
     const int64_t lanes = std::min(kLanes, job.columns - c);
     const Floats scale = load(job.scale + c);
     const Floats bias = load(job.bias + c);
     for (int64_t r = 0, at = c; r < job.rows; ++r, at += job.out.row_stride) {
-      Floats x = load(job.sums.row<float>(r) + c);
-      if (from_integers) x = hn::ConvertTo(kFloats, hn::BitCast(kIntegers, x));
-      x = clamped(hn::MulAdd(x, scale, bias), splat(job.first.low), splat(job.first.high));
-      if constexpr (kHasSecond) {
-        x = hn::MulAdd(job.rounds ? hn::Round(x) : x, splat(job.factor), splat(job.offset));
-        if (job.residual != nullptr) {
-          const auto bytes =
-              lanes == kLanes ? hn::LoadU(kBytes, job.residual + at) : hn::LoadN(kBytes, job.residual + at, lanes);
-          x = hn::MulAdd(hn::ConvertTo(kFloats, hn::PromoteTo(kIntegers, bytes)), splat(job.residual_factor), x);
-        }
-        x = clamped(x, splat(job.second.low), splat(job.second.high));
-      }
-      if (!to_bytes) {
-        store(x, job.out.row<float>(0) + at, lanes);
-        continue;
-      }
+      const Floats x =
+          hn::Max(splat(low), rescaled<kHasSecond>(job, job.sums.row<int32_t>(r) + c, scale, bias, at, lanes));
       const auto bytes = hn::TruncateTo(kBytes, hn::BitCast(hn::ScalableTag<uint32_t>(), x + splat(0x1p23F)));
-      if (lanes == kLanes) {
+      if (job.out.dtype != DType::u8) {
+        store(x, job.out.row<float>(0) + at, lanes);
+      } else if (lanes == kLanes) {
         hn::StoreU(bytes, kBytes, job.out.row<uint8_t>(0) + at);
       } else {
         hn::StoreN(bytes, kBytes, job.out.row<uint8_t>(0) + at, lanes);
@@ -147,6 +230,10 @@ void multiply_bytes(const ByteMultiplication& job) {
   multiply_rows<false>(job, std::make_index_sequence<kTileRows<false> * kMostVectors>());
 }
 
+void depthwise_bytes(const ByteDepthwise& job) {
+  (has_byte_instructions() ? depthwise_pixels<(kLanes >= 8)> : depthwise_pixels<false>)(job);
+}
+
 void rescale(const Rescaling& job) { (job.has_second ? rescale_columns<true> : rescale_columns<false>)(job); }
 
 }  // namespace cutaway::cpu::simd::HWY_NAMESPACE
@@ -157,10 +244,12 @@ namespace cutaway::cpu::simd {
 
 HWY_EXPORT(widest_byte_panel);
 HWY_EXPORT(multiply_bytes);
+HWY_EXPORT(depthwise_bytes);
 HWY_EXPORT(rescale);
 
 int64_t widest_byte_panel() { return HWY_DYNAMIC_DISPATCH(widest_byte_panel)(); }
 void multiply_bytes(const ByteMultiplication& job) { HWY_DYNAMIC_DISPATCH(multiply_bytes)(job); }
+void depthwise_bytes(const ByteDepthwise& job) { HWY_DYNAMIC_DISPATCH(depthwise_bytes)(job); }
 void rescale(const Rescaling& job) { HWY_DYNAMIC_DISPATCH(rescale)(job); }
 
 }  // namespace cutaway::cpu::simd

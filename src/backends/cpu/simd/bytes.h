@@ -15,12 +15,29 @@ struct ByteMultiplication {
   RowTable left;
   const int8_t* panel = nullptr;
   int64_t rows = 0;
-  int64_t columns = 0;  // Whole vectors of them are written.
-  int32_t* out = nullptr;
-  int64_t out_stride = 0;
+  int64_t columns = 0;     // Whole vectors of them are written.
+  int32_t* out = nullptr;  // With rows as long as the widest panel.
   Prefetch next;
 };
 void multiply_bytes(const ByteMultiplication& job);
+
+// A run of pixels of a depthwise convolution. It takes four taps at a time, for four vectors of channels.
+struct ByteDepthwise {
+  const uint8_t* const* taps = nullptr;  // Where the first pixel meets each. Their number is a multiple of kQuad.
+  int64_t quads = 0;
+  int64_t tap_step = 0;             // From one pixel to the next.
+  const int8_t* weights = nullptr;  // [channel / (4 * lanes), quad, place of the channel, kQuad]
+  int64_t channels = 0;
+  int64_t pixels = 0;
+  int32_t* out = nullptr;  // Whole fours of vectors are written.
+  int64_t out_stride = 0;
+};
+void depthwise_bytes(const ByteDepthwise& job);
+
+// Interleaving works within blocks of 16 bytes, which deals the channels of four vectors out in fours.
+constexpr int64_t place_of_channel(int64_t channel, int64_t lanes) {
+  return channel / 4 % 4 * lanes + channel / 16 * 4 + channel % 4;
+}
 
 struct Bounds {
   float low = -std::numeric_limits<float>::infinity();
@@ -31,7 +48,7 @@ struct Bounds {
 //   out = second((x, rounded if `rounds`) * factor + residual * residual_factor + offset), if `has_second`
 // The output is f32, or u8 rounded to nearest. The sums, the scale and the bias have room for whole vectors.
 struct Rescaling {
-  Tile sums;  // i32 or f32.
+  Tile sums;
   const float* scale = nullptr;
   const float* bias = nullptr;
   Bounds first;

@@ -36,13 +36,14 @@ HWY_INLINE Floats load_if(bool cut, int64_t count, const float* from) {
   return cut ? load_some(from, count) : load(from);
 }
 
-// Calls `visit(sum, offset in out, whether it is the last of its row)`.
-template <int kRows, int kVectors, class Visit>
-HWY_INLINE void for_each_sum(Floats (&sums)[kRows][kVectors], int64_t stride, const Visit& visit) {
+// Calls `visit(sum, its element of the matrix, whether it is the last of its row)`.
+template <int kRows, int kVectors, class T, class Visit>
+HWY_INLINE void for_each_sum(Floats (&sums)[kRows][kVectors], T* matrix, int64_t stride, const Visit& visit) {
   CUTAWAY_UNROLL
-  for (int r = 0; r < kRows; ++r) {
+  for (int r = 0; r < kRows; ++r, matrix += stride) {
+    asm volatile("" : "+r"(matrix));  // Or the compiler works out every address beforehand, and spills them.
     CUTAWAY_UNROLL
-    for (int v = 0; v < kVectors; ++v) visit(sums[r][v], r * stride + v * kLanes, v == kVectors - 1);
+    for (int v = 0; v < kVectors; ++v) visit(sums[r][v], matrix + v * kLanes, v == kVectors - 1);
   }
 }
 
@@ -53,11 +54,10 @@ HWY_NOINLINE void multiply_tile(const Multiplication& job, int64_t row, const ch
   const int64_t last = job.columns - (kWidth - kLanes);
   const Finish& finish = job.finish;
   float* out = job.out + row * stride;
-  const float* residual = finish.residual != nullptr ? finish.residual + row * stride : nullptr;
 
   Floats sums[kRows][kVectors];
   if (job.continues) {
-    for_each_sum(sums, stride, [&](Floats& sum, int64_t at, bool cut) { sum = load_if(cut, last, out + at); });
+    for_each_sum(sums, out, stride, [&](Floats& sum, const float* at, bool cut) { sum = load_if(cut, last, at); });
   } else {
     CUTAWAY_UNROLL
     for (int v = 0; v < kVectors; ++v) {
@@ -68,38 +68,52 @@ HWY_NOINLINE void multiply_tile(const Multiplication& job, int64_t row, const ch
   }
 
   const float* panel = job.panel;
-  const int64_t depth = job.left.depth;
+  int64_t next_row = kRows * stride;
+  const int64_t next_end = std::min<int64_t>(2 * kRows, job.rows - row) * stride;
   for (int64_t segment = 0; segment < job.left.segments; ++segment) {
     const float* left[kRows];
     CUTAWAY_UNROLL
     for (int r = 0; r < kRows; ++r) {
-      left[r] =
-          static_cast<const float*>(job.left.starts[segment * job.left.stride + row + r]) + job.left.offset + depth;
+      const void* start = job.left.starts[segment * job.left.stride + row + r];
+      left[r] = static_cast<const float*>(start) + job.left.offset + job.left.depth;
     }
-    // Counting up to zero saves a register, and there is none to spare.
-    int64_t k = -depth;
-    for (; k <= -kStepsAtOnce; k += kStepsAtOnce, ahead += ahead_step) {
+    const auto add_several = [&](int64_t k) {
       __builtin_prefetch(ahead, 0, 2);
+      ahead += ahead_step;
       CUTAWAY_UNROLL
       for (int i = 0; i < kStepsAtOnce; ++i, panel += kWidth) add_products(sums, left, k + i, panel);
+    };
+    // Counting up to zero saves a register, and there is none to spare.
+    int64_t k = -job.left.depth;
+    // The next tile's rows are asked for one at a time. All at once, they would stall the processor.
+    for (; k <= -2 * kStepsAtOnce && next_row < next_end; k += 2 * kStepsAtOnce, next_row += stride) {
+      CUTAWAY_UNROLL
+      for (int c = 0; c < kWidth; c += 16) __builtin_prefetch(out + next_row + c, 1, 2);
+      add_several(k);
+      if (finish.residual != nullptr) {
+        CUTAWAY_UNROLL
+        for (int c = 0; c < kWidth; c += 16) __builtin_prefetch(finish.residual + row * stride + next_row + c, 0, 2);
+      }
+      add_several(k + kStepsAtOnce);
     }
+    for (; k <= -kStepsAtOnce; k += kStepsAtOnce) add_several(k);
     for (; k < 0; ++k, panel += kWidth) add_products(sums, left, k, panel);
   }
 
-  if (residual != nullptr) {
-    for_each_sum(sums, stride, [&](Floats& sum, int64_t at, bool cut) { sum += load_if(cut, last, residual + at); });
+  if (finish.residual != nullptr) {
+    for_each_sum(sums, finish.residual + row * stride, stride,
+                 [&](Floats& sum, const float* at, bool cut) { sum += load_if(cut, last, at); });
   }
   if (finish.clamps) {
     const Floats low = splat(finish.low);
     const Floats high = splat(finish.high);
-    for_each_sum(sums, stride, [&](Floats& sum, int64_t /*at*/, bool /*cut*/) { sum = clamped(sum, low, high); });
+    for_each_sum(sums, out, 0, [&](Floats& sum, float* /*at*/, bool /*cut*/) { sum = clamped(sum, low, high); });
   }
   if (job.columns == kWidth) {
-    for_each_sum(sums, stride, [&](Floats& sum, int64_t at, bool /*cut*/) { store(sum, out + at); });
+    for_each_sum(sums, out, stride, [&](Floats& sum, float* at, bool /*cut*/) { store(sum, at); });
   } else {
-    for_each_sum(sums, stride, [&](Floats& sum, int64_t at, bool cut) {
-      cut ? store_some(sum, out + at, last) : store(sum, out + at);
-    });
+    for_each_sum(sums, out, stride,
+                 [&](Floats& sum, float* at, bool cut) { cut ? store_some(sum, at, last) : store(sum, at); });
   }
 }
 
@@ -133,12 +147,6 @@ void multiply(const Multiplication& job) {
   const int lowest = rows / tiles;
   for (int tile = 0, row = 0; tile < tiles; ++tile, ahead += ahead_step * steps) {
     const int height = lowest + (tile < rows % tiles ? 1 : 0);
-    for (int r = row; r < row + height; ++r) {
-      for (int64_t at = r * job.out_stride; at < r * job.out_stride + job.columns; at += 16) {
-        __builtin_prefetch(job.out + at, 1);
-        if (job.finish.residual != nullptr) __builtin_prefetch(job.finish.residual + at);
-      }
-    }
     kKernels[vectors - 1][height - 1](job, row, ahead, ahead_step);
     job.finish.activate(job.out + row * job.out_stride, job.out_stride, height, job.columns);
     row += height;

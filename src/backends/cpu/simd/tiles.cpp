@@ -106,6 +106,8 @@ TileFunction integer_map(Fn fn) {
     case Fn::add: return CUTAWAY_MAP(2, as_floats(as_integers(x) + as_integers(y)));
     case Fn::sub: return CUTAWAY_MAP(2, as_floats(as_integers(x) - as_integers(y)));
     case Fn::mul: return CUTAWAY_MAP(2, as_floats(as_integers(x) * as_integers(y)));
+    case Fn::min: return CUTAWAY_MAP(2, as_floats(hn::Min(as_integers(x), as_integers(y))));
+    case Fn::max: return CUTAWAY_MAP(2, as_floats(hn::Max(as_integers(x), as_integers(y))));
     default: return nullptr;
   }
   // clang-format on
@@ -126,15 +128,17 @@ void fold_rows(const TileCall& call) {
   const Tile in = call.in[0];
   const Tile out = call.out;
   const int64_t columns = call.columns;
+  if (out.step != 0 && out.row_stride != 0) {
+    TileCall map = call;
+    map.in[1] = out;
+    return float_map(kFn)(map);
+  }
   if (out.step != 0) {
-    // Rows that share a result are combined first: that is faster, and sums round less.
-    const int64_t together = out.row_stride == 0 ? call.rows : 1;
-    for (int64_t row = 0; row < call.rows; row += together) {
-      for (int64_t c = 0; c < columns; c += kLanes) {
-        Floats part = load(in.row<float>(row) + c, columns - c);
-        for (int64_t r = 1; r < together; ++r) part = combined<kFn>(part, load(in.row<float>(r) + c, columns - c));
-        store(combined<kFn>(part, load(out.row<float>(row) + c, columns - c)), out.row<float>(row) + c, columns - c);
-      }
+    // The rows are combined with each other first: that is faster, and sums round less.
+    for (int64_t c = 0; c < columns; c += kLanes) {
+      Floats part = load(in.row<float>(0) + c, columns - c);
+      for (int64_t r = 1; r < call.rows; ++r) part = combined<kFn>(part, load(in.row<float>(r) + c, columns - c));
+      store(combined<kFn>(part, load(out.row<float>(0) + c, columns - c)), out.row<float>(0) + c, columns - c);
     }
     return;
   }
@@ -170,10 +174,24 @@ void transpose_words(const float* from, int64_t from_stride, float* to, int64_t 
   }
 }
 
+// As an image's three planes are, when it turns channels-last.
+bool interleaves_three(const TileCall& call) {
+  return call.rows == 3 && call.in[0].step == 1 && call.out.step == 3 && call.out.row_stride == 1;
+}
+
+void interleave_three(const Tile in, float* out, int64_t columns) {
+  for (int64_t next = 0; next < columns; next += kLanes) {
+    const int64_t c = std::min(next, columns - kLanes);
+    hn::StoreInterleaved3(load(in.row<float>(0) + c), load(in.row<float>(1) + c), load(in.row<float>(2) + c), kFloats,
+                          out + 3 * c);
+  }
+}
+
 void copy_words(const TileCall& call) {
   const Tile in = call.in[0];
   const Tile out = call.out;
   if (out.step == 1 && (in.step == 0 || in.step == 1)) return CUTAWAY_MAP(1, x)(call);
+  if (interleaves_three(call) && call.columns >= kLanes) return interleave_three(in, out.row<float>(0), call.columns);
   if (4 * std::min(call.rows, call.columns) > kLanes) {
     if (in.row_stride == 1 && out.step == 1) {
       return transpose_words(in.row<float>(0), in.step, out.row<float>(0), out.row_stride, call.columns, call.rows);
@@ -224,7 +242,7 @@ TileFunction find_conversion(DType from, DType to) {
   if (to == f32) {
     if (from == f16) return CUTAWAY_CONVERSION(hwy::float16_t, float, hn::PromoteTo(to, x));
     if (from == bf16) return CUTAWAY_CONVERSION(hwy::bfloat16_t, float, hn::PromoteTo(to, x));
-    if (from == u8) return CUTAWAY_CONVERSION(uint8_t, float, hn::ConvertTo(to, hn::PromoteTo(kIntegers, x)));
+
     if (from == i32) return CUTAWAY_CONVERSION(int32_t, float, hn::ConvertTo(to, x));
   }
   if (to == i32) {
