@@ -13,6 +13,7 @@ Command edit_command();
 Command inspect_command();
 Command profile_command();
 Command profile_worker_command();
+Command quantize_command();
 Command run_command();
 Command sweep_command();
 Command trtexec_command();
@@ -32,6 +33,7 @@ const std::vector<Command>& commands() {
       edit_command(),
       sweep_command(),
       trtexec_command(),
+      quantize_command(),
       doctor_command(),
   };
   // clang-format on
