@@ -4,7 +4,7 @@ import os
 import shutil
 
 from scikit_build_core import build as scikit
-from scikit_build_core.build import build_sdist, prepare_metadata_for_build_wheel
+from scikit_build_core.build import build_sdist
 
 from tools.build import cmake_definitions
 from tools.provision import TOOLCHAIN
@@ -20,9 +20,17 @@ def get_requires_for_build_wheel(config_settings: Settings | None = None) -> lis
     return [] if shutil.which("micromamba") else [RATTLER]
 
 
+def prepare_metadata_for_build_wheel(metadata_directory: str, config_settings: Settings | None = None) -> str:
+    return str(scikit.prepare_metadata_for_build_wheel(metadata_directory, _with_toolchain(config_settings)))
+
+
 def build_wheel(
     wheel_directory: str, config_settings: Settings | None = None, metadata_directory: str | None = None
 ) -> str:
+    return str(scikit.build_wheel(wheel_directory, _with_toolchain(config_settings), metadata_directory))
+
+
+def _with_toolchain(config_settings: Settings | None) -> Settings:
     programs = TOOLCHAIN.ensure() / "bin"
     os.environ.update(
         CMAKE_EXECUTABLE=str(programs / "cmake"),
@@ -32,4 +40,4 @@ def build_wheel(
         LDFLAGS="",
     )
     settings: Settings = {f"cmake.define.{name}": value for name, value in cmake_definitions().items()}
-    return str(scikit.build_wheel(wheel_directory, settings | (config_settings or {}), metadata_directory))
+    return settings | (config_settings or {})
