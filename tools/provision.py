@@ -67,7 +67,7 @@ def toolchain_program(name: str) -> Path:
 
 
 def _install_with_micromamba(prefix: Prefix) -> None:
-    options = ["--yes", "--quiet", "--prefix", str(prefix.path), "--override-channels", "--channel", "conda-forge"]
+    options = ["--yes", "--prefix", str(prefix.path), "--override-channels", "--channel", "conda-forge"]
     if prefix.with_dependencies:
         capture(["micromamba", "create", *options, *prefix.specs])
         return

@@ -1,9 +1,7 @@
-# What the wheel must share a process with, in tests/package/.
+# PyTorch without its gigabytes of CUDA, for the wheel to share a process with in tests/package/.
 name: peers
 channels: [conda-forge]
 dependencies:
   - python=3.12
   - pip
   - pytorch-cpu
-  - onnx=1.22.0
-  - onnxruntime ==1.26.0 *cpu
