@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "base/codes.h"
 #include "onnx/proto.h"
@@ -34,6 +35,10 @@ constexpr std::array kSignatures{
     Signature{5, "\0\0\0{\""sv, "a safetensors file, which holds only weights", kExportFromTorch},
     Signature{0, "ptrt", "a TensorRT engine", kGiveOriginal},
     Signature{0, "ftrt", "a TensorRT engine", kGiveOriginal},
+    Signature{0,
+              "\x89"
+              "CUTAWAY ENGINE\n",
+              "a Cutaway engine", "use `cutaway inspect`, `run` or `bench` on it"},
     Signature{4, "ORTM", "a model in ONNX Runtime's own format", kGiveOriginal},
     Signature{4, "TFL3", "a TensorFlow Lite model", "convert it with `python -m tf2onnx.convert --tflite`"},
     Signature{0, "\x89HDF", "an HDF5 file, such as a Keras model", "load it in Keras, and export it as ONNX"},
@@ -49,6 +54,13 @@ Signature identify(std::string_view content) {
   const std::string_view head = content.substr(0, 512);
   if (head.starts_with("PK\3\4") && head.find("data.pkl") != std::string_view::npos) {
     return {.kind = "a PyTorch checkpoint", .remedy = kExportFromTorch};
+  }
+  // Ultralytics puts a length and that many bytes of JSON before an engine.
+  if (head.size() > 4 && head[3] == '\0' && head[4] == '{') {
+    uint32_t length = 0;
+    std::memcpy(&length, head.data(), sizeof(length));
+    const std::string_view engine = content.substr(std::min<size_t>(length + 4, content.size()));
+    if (engine.starts_with("ptrt") || engine.starts_with("ftrt")) return identify(engine);
   }
   for (const Signature& signature : kSignatures) {
     if (head.substr(std::min(signature.offset, head.size())).starts_with(signature.magic)) return signature;

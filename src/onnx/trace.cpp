@@ -14,7 +14,13 @@ bool is_literal(const Entry& entry) {
 }
 
 std::string described(const OnnxNode& node) {
-  const std::string place = node.location.empty() ? "" : ", from " + node.location.substr(0, node.location.find('\n'));
+  std::string place = node.location.substr(0, node.location.find('\n'));
+  // The folders of a source file would bury the note.
+  if (const size_t slash = place.rfind('/'); place.starts_with("File \"") && slash != std::string::npos) {
+    place = place.substr(slash + 1);
+    std::erase(place, '"');
+  }
+  if (!place.empty()) place = ", from " + place;
   return formatted("`{}` ({}{})", node.display_name(), node.op_type, place);
 }
 
@@ -81,6 +87,21 @@ class Tracer {
     if (only_batch_differs) tell(element_trail(*operands_[1], sizes[0]));
     if (!only_batch_differs) name_ingredients(*operands_[1]);
     return true;
+  }
+
+  // An Expand's target is a list, so the two sizes that clash have to be found.
+  bool trace_expand() {
+    const Value x = operands_[0]->datum.value;
+    const Tensor* asked = operands_[1]->datum.value ? constant_of(operands_[1]->datum.value) : nullptr;
+    for (int back = 1; x && asked && back <= std::min<int64_t>(x.rank(), asked->count()); ++back) {
+      const int64_t size = asked->get(asked->count() - back).integer();
+      if (size <= 1 || x.dim(-back) == 1 || !provably_differ(x.dim(-back), size)) continue;
+      add_origin(*operands_[0]);
+      tell(size_trail(*operands_[0], x.rank() - back));
+      tell(element_trail(*operands_[1], size));
+      return true;
+    }
+    return false;
   }
 
   // One size is an input's batch, and the one that it meets is written in the model.
@@ -183,15 +204,18 @@ void suggest_transpose(Diagnostic& fault, const std::vector<const Entry*>& opera
 
 void trace_upstream(Diagnostic& fault, const std::vector<Label>& blamed, const std::vector<const Entry*>& operands) {
   Tracer tracer(fault, operands);
-  const bool counts_differ = fault.node->op_type == "Reshape" && fault.code.name == codes::shape_mismatch.name &&
-                             operands.size() == 2 && operands[0] && operands[1];
-  if (!counts_differ || !tracer.trace_reshape()) {
+  const std::string& op_type = fault.node->op_type;
+  const bool has_target =
+      fault.code.name == codes::shape_mismatch.name && operands.size() == 2 && operands[0] && operands[1];
+  const bool is_traced =
+      has_target && (op_type == "Reshape" ? tracer.trace_reshape() : op_type == "Expand" && tracer.trace_expand());
+  if (!is_traced) {
     for (const Label& label : blamed) {
       if (operands[label.operand]) tracer.trace(label);
     }
   }
   tracer.note_baked_batch();
-  if (fault.node->op_type == "Conv") suggest_transpose(fault, operands);
+  if (op_type == "Conv") suggest_transpose(fault, operands);
 }
 
 }  // namespace cutaway::importer

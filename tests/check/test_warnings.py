@@ -87,6 +87,7 @@ def test_an_annotation_lets_the_check_go_on_after_an_unknown_operator(tmp_path):
     ("node", "operand", "expected"),
     [
         ("GatherND(x, c)", np.array([[1, 8]]), "the index 8 lies outside axis 1"),
+        ("Expand(x, c)", np.array([9, 3]), "this 8 comes from axis 2 of the input `x`"),
         ("Conv(x, c)", normal(4, 3, 1, 1), "channels last"),
         ("Conv(x, c)", normal(4, 8, 1), "the weights are for rank 3"),
     ],
@@ -104,6 +105,26 @@ def test_a_baked_batch_is_found_through_the_nodes_that_assemble_the_shape(tmp_pa
     }"""
     path = write_model(tmp_path / "m.onnx", graph, eight=np.array([8]))
     assert "the batch size 1 is baked into `one`" in run("check", path, "--shapes", "x:3x4x2", status=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("content", "kind"),
+    [
+        (b"PK\3\4" + bytes(40), "a zip archive"),
+        (b"PK\3\4" + bytes(26) + b"archive/data.pkl", "a PyTorch checkpoint"),
+        (b"\n<!DOCTYPE html>", "an HTML page"),
+        (b"ftrt" + bytes(40), "a TensorRT engine"),
+        (b"\2\0\0\0{}ptrt" + bytes(40), "a TensorRT engine"),
+    ],
+)
+def test_a_file_of_another_kind_is_named_for_what_it_is(tmp_path, content, kind):
+    (tmp_path / "m.onnx").write_bytes(content)
+    assert f"is {kind}, not an ONNX model" in run("check", tmp_path / "m.onnx", status=1).stdout
+
+
+def test_an_engine_of_our_own_is_named_too(model_gn, tmp_path):
+    run("build", model_gn, "-o", tmp_path / "m.onnx", "--device", "reference")
+    assert "is a Cutaway engine" in run("check", tmp_path / "m.onnx", status=1).stdout
 
 
 def test_explain():

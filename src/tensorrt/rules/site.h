@@ -29,11 +29,11 @@ class Network {
  private:
   const OnnxModel& model_;
   const Imported& imported_;
-  std::unordered_map<std::string, const OnnxNode*> producers_;
-  std::unordered_map<std::string, std::vector<const OnnxNode*>> readers_;
-  std::unordered_set<std::string> stored_;
-  std::unordered_set<std::string> inputs_;
-  std::unordered_set<std::string> outputs_;
+  std::unordered_map<std::string_view, const OnnxNode*> producers_;
+  std::unordered_map<std::string_view, std::vector<const OnnxNode*>> readers_;
+  std::unordered_set<std::string_view> stored_;
+  std::unordered_set<std::string_view> inputs_;
+  std::unordered_set<std::string_view> outputs_;
 };
 
 // One node, as a rule sees it. The node may be malformed and types may be unknown: then a question gets the answer
