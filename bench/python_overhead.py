@@ -3,6 +3,7 @@
 Run it with `./dev python bench/python_overhead.py`.
 """
 
+import os
 import subprocess
 import sys
 import timeit
@@ -21,7 +22,8 @@ ROUNDS = 50
 
 def import_milliseconds(module: str) -> float:
     code = f"import time; start = time.perf_counter(); import {module}; print(time.perf_counter() - start)"
-    return 1000 * min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(5))
+    with_bytecode = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # As an installed package has.
+    return 1000 * min(float(subprocess.check_output([sys.executable, "-c", code], env=with_bytecode)) for _ in range(9))
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-# What keeps builds short. docs/development.md gives the figures.
+# What keeps builds short. docs/development.md has the habits that go with it.
 
 # GCC would otherwise stop to collect garbage several times in each file.
 add_compile_options(--param=ggc-min-heapsize=786432)

@@ -55,8 +55,6 @@ def predictor(
         "compute": ray.data.ActorPoolStrategy(size=workers) if workers else ray.data.ActorPoolStrategy(),
         "num_cpus": chosen.threads,
         "num_gpus": int(on_gpu),
-        "max_restarts": -1,
-        "max_task_retries": -1,
     }
 
 

@@ -25,6 +25,7 @@ def result(wheel, model_gn, tmp_path_factory):
             shutil.copy(model_gn, folder),
             *examples("docs/ray.md", "python"),
             HOME=str(folder),
+            RES_OPTIONS="attempts:0",  # No name is looked up beyond this machine.
             RAY_TMPDIR=short_path,
             RAY_USAGE_STATS_ENABLED="0",
             RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",  # On Linux too, this keeps each node's address at 127.0.0.1.
