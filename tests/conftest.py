@@ -1,8 +1,8 @@
 """Fixtures for every Python test."""
 
+import onnx
 import pytest
 
-import onnx
 from examples.model_gn import model_gn as make_model_gn
 
 

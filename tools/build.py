@@ -12,7 +12,7 @@ BUILD = ROOT / "build"
 
 
 def build(targets: Sequence[str] = (), sanitizer: str = "") -> Path:
-    """Builds `targets`, or else the program and its libraries, and returns the build folder. Each sanitizer has its own."""
+    """Builds `targets`, or else all but the tests, and returns the build folder. Each sanitizer has its own."""
     folder = BUILD / f"sanitize-{sanitizer}" if sanitizer else BUILD
     with locked(folder / "dev.lock"):
         configure(folder, sanitizer)

@@ -72,6 +72,6 @@ def bench(model: ModelSource, **options: Any) -> dict[str, Any]:
 
 
 def sweep(*models: ModelSource, **options: Any) -> list[dict[str, Any]]:
-    """The rows of `cutaway sweep`, with its options as keywords: `shapes=[{"x": (1, 3)}], precision=["fp32", "fp16"]`."""
+    """The rows of `cutaway sweep`, with its options as keywords: `shapes=[{"x": (1, 3)}], precision="fp16"`."""
     os.environ.setdefault("CUTAWAY_PYTHON", sys.executable)  # For `ray=`.
     return list(call("sweep", *models, **options)["rows"])

@@ -23,7 +23,7 @@ class DebugTensor:
 
 
 class DebugListener(abc.ABC):
-    """A listener with the method of TensorRT's `IDebugListener`. Any callable that takes a `DebugTensor` will do too."""
+    """A listener with the method of TensorRT's `IDebugListener`. Any callable that takes a `DebugTensor` will do."""
 
     @abc.abstractmethod
     def process_debug_tensor(

@@ -1,15 +1,15 @@
-"""A drop-in for `trtutils.inspect` that needs neither TensorRT nor a GPU. docs/tensorrt-api.md lists the differences."""
+"""A drop-in for `trtutils.inspect` that needs neither TensorRT nor a GPU. docs/tensorrt-api.md has the differences."""
 
+import dataclasses
 import enum
 import errno
 import logging
 import math
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from cutaway._commands import call, check, execute
+from cutaway._commands import check, execute
 from cutaway._engine import BuilderConfig, Engine, load
 from cutaway._errors import ModelError
 from cutaway._layer_types import holds_constant, layer_type
@@ -74,7 +74,7 @@ _NAMES = {
 }
 
 
-@dataclass
+@dataclasses.dataclass
 class LayerInfo:
     """A layer of the network as it was parsed, before any optimisation."""
 
@@ -100,7 +100,8 @@ class _Binding(NamedTuple):
 
 def get_tensor_size(tensor: Any) -> int:
     """The bytes of anything with a `shape` and a `dtype`. Dynamic and zero sizes count as 1."""
-    return math.ceil(math.prod(max(1, size) for size in tensor.shape) * _data_type(tensor.dtype).itemsize)
+    count: int = math.prod(max(1, size) for size in tensor.shape)
+    return math.ceil(count * _data_type(tensor.dtype).itemsize)
 
 
 def inspect_engine(
@@ -143,7 +144,7 @@ def inspect_onnx_layers(
     def size_of(names: Iterable[str]) -> int:
         return sum(get_tensor_size(network.tensors[name]) for name in names if name in network.tensors)
 
-    layers = []
+    layers: list[LayerInfo] = []
     for layer, node in _parsed_layers(network):
         result = next((network.tensors[name] for name in layer.outputs if name in network.tensors), None)
         precision = _data_type(result.dtype) if result else DataType.FLOAT
@@ -190,18 +191,19 @@ def _read_network(path: FilePath) -> Network:
 
 
 def _read_engine(engine: FilePath | Engine) -> tuple[int, list[_Binding], list[_Binding]]:
-    if not isinstance(engine, Engine):
-        _require_file(engine)
-        try:
-            engine = load(engine, progress=False)
-        except ModelError as error:
-            if "TensorRT" not in str(error):
-                raise
-            report = call("inspect", os.fspath(engine), progress=False)  # It asks this machine's trtexec.
-            if not report.get("outputs"):
-                raise
-            return report.get("activation_bytes") or 0, _reported(report["inputs"]), _reported(report["outputs"])
-    return engine._core.context_bytes(), _bindings(engine.inputs), _bindings(engine.outputs)
+    if isinstance(engine, Engine):
+        return engine._core.context_bytes(), _bindings(engine.inputs), _bindings(engine.outputs)
+    _require_file(engine)
+    try:
+        return _read_engine(load(engine, progress=False))
+    except ModelError as error:
+        if "TensorRT" not in str(error):
+            raise
+    outcome = execute("inspect", engine, progress=False)  # It asks this machine's trtexec.
+    report = outcome.json
+    if not report["outputs"]:
+        raise ModelError([dataclasses.replace(found, severity="error") for found in outcome.diagnostics])
+    return report.get("activation_bytes") or 0, _reported(report["inputs"]), _reported(report["outputs"])
 
 
 def _bindings(tensors: Iterable[TensorInfo]) -> list[_Binding]:
