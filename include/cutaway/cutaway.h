@@ -6,6 +6,7 @@
 #include "cutaway/engine.h"
 #include "cutaway/error.h"
 #include "cutaway/network.h"
+#include "cutaway/operators.h"
 #include "cutaway/tensor.h"
 
 namespace cutaway {

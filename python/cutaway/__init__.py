@@ -10,6 +10,7 @@ from cutaway._engine import BuilderConfig, Context, Engine, EngineLayer, build, 
 from cutaway._errors import Diagnostic, Error, InputError, InternalError, Label, MachineError, ModelError, UsageError
 from cutaway._listening import DebugListener, DebugTensor
 from cutaway._network import Network, NetworkLayer, TensorInfo
+from cutaway._plugins import load_plugin, register_operator
 
 __version__ = _core.version()
 
@@ -35,5 +36,7 @@ __all__ = [
     "build",
     "check",
     "load",
+    "load_plugin",
+    "register_operator",
     "sweep",
 ]

@@ -7,6 +7,7 @@
 
 #include "arrays.h"
 #include "cutaway/command.h"
+#include "cutaway/operators.h"
 
 namespace cutaway::v1 {
 namespace {
@@ -177,6 +178,12 @@ NB_MODULE(_core, module) {
     for (const nb::bytes& word : encoded) words.push_back(path_of(word));
     const CommandResult result = without_gil([&] { return run_command(words, progress); });
     return record(result.json, result.text, result.diagnostics);
+  });
+  module.def("load_plugin", [](const nb::bytes& path) { load_plugin(path_of(path)); });
+  module.def("add_operator", [](const char* domain, const char* name, uintptr_t infer, uintptr_t run) {
+    const CutawayOperator one{domain, name, reinterpret_cast<CutawayFunction>(infer),
+                              reinterpret_cast<CutawayFunction>(run)};
+    add_plugin({CUTAWAY_PLUGIN_VERSION, 1, &one});
   });
   module.def("set_logging", [](bool on) { set_logger(on ? log_in_python : nullptr); });
   module.def("version", version);

@@ -7,6 +7,8 @@ dependencies:
   - numpy
   - onnx=1.22.0  # The last release that ships the conformance cases.
   - onnxruntime ==1.26.0 *cpu
+  - huggingface_hub
+  - tokenizers
   - pillow
   - pytest
   - ruff

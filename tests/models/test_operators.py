@@ -1,0 +1,166 @@
+"""Forms of operators that ONNX's own cases leave out, against ONNX Runtime. Each runs at two sets of sizes."""
+
+import numpy as np
+import onnx.parser
+import onnxruntime
+import pytest
+
+import cutaway
+
+MS = "com.microsoft"
+LSTM_WEIGHTS = "float[t,b,3] x, float[2,16,3] w, float[2,16,4] r, float[2,32] bias"
+GRU_WEIGHTS = "float[t,b,3] x, float[2,12,3] w, float[2,12,4] r, float[2,24] bias"
+LENGTHS = "s = Shape <start = 1, end = 2> (x)  n = Squeeze(s)  all = Range(zero, n, one)  up = Add(all, one)  lens = Cast <to = 6> (up)"
+NUMBERS = "<int64 zero = {0}, int64 one = {1}, int64[1] first = {0}, int64[1] second = {1}, float half = {0.5}>"
+QKV = "float[b,t,8] q, float[b,t,8] k, float[b,t,8] v"
+
+CASES = {
+    "lstm_lengths_peepholes": (
+        f"{LSTM_WEIGHTS}, float[2,b,4] h, float[2,12] p",
+        LENGTHS + ' y, z, c = LSTM <hidden_size = 4, direction = "bidirectional"> (x, w, r, bias, lens, h, h, p)',
+    ),
+    "lstm_activations": (
+        LSTM_WEIGHTS,
+        """y, z = LSTM <hidden_size = 4, direction = "bidirectional", input_forget = 1, clip = 0.8,
+           activations = ["HardSigmoid", "Tanh", "Softsign", "Sigmoid", "Relu", "Tanh"],
+           activation_alpha = [0.3], activation_beta = [0.4]> (x, w, r, bias)""",
+    ),
+    "gru_late_reset": (
+        GRU_WEIGHTS,
+        LENGTHS
+        + ' y, z = GRU <hidden_size = 4, direction = "bidirectional", linear_before_reset = 1> (x, w, r, bias, lens)',
+    ),
+    "loop_growing": (
+        "float[b,t] x",
+        """n = Size(x)  go = Less(zero, n)
+           y, z = Loop(n, go, x) <body = step (int64 i, bool c, float[?,?] a) => (bool d, float[?,?] o, float e) {
+             row = Slice(a, first, second, first)  less = Mul(row, half)  o = Concat <axis = 0> (a, less)
+             e = ReduceMean <keepdims = 0> (o)  three = Constant <value_int = 3> ()  d = Less(i, three) }>""",
+    ),
+    "loop_appending_to_a_sequence": (
+        "float[b,t] x",
+        """parts = SplitToSequence(x)  n = SequenceLength(parts)  none = SequenceEmpty()  go = Less(zero, n)
+           all = Loop(n, go, none) <body = step (int64 i, bool c, seq(float[?,?]) a) => (bool d, seq(float[?,?]) o) {
+             part = SequenceAt(parts, i)  count = Add(i, one)  times = Unsqueeze(count, first)
+             repeats = Concat <axis = 0> (times, second)  tiled = Tile(part, repeats)
+             o = SequenceInsert(a, tiled)  d = Identity(c) }>
+           y = ConcatFromSequence <axis = 0> (all)""",
+    ),
+    "nested_ifs": (
+        "float[b,t] x",
+        """total = ReduceSum <keepdims = 0> (x)  big = Less(half, total)
+           y = If(big) <then_branch = a () => (float[?,?] p) { p = Concat <axis = 1> (x, x) },
+             else_branch = b () => (float[?,?] o) { top = ReduceMax <keepdims = 0> (x)  any = Less(half, top)
+               o = If(any) <then_branch = c () => (float[?,?] u) { u = Neg(x) },
+                            else_branch = d () => (float[?,?] v) { v = Transpose(x) }> }>""",
+    ),
+    "sizes_from_data": (
+        "float[b,t] x",
+        """mask = Less(x, half)  at = NonZero(mask)  rows = Transpose(at)  y = GatherND(x, rows)
+           top = ArgMax <axis = 0> (y)  end = Neg(top)  z = Slice(y, end, second, first)""",
+    ),
+    "einsum": (
+        "float[b,t,3] x, float[3,4] w, float[b,4] v",
+        'y = Einsum <equation = "...ti, ij, ...j -> t..."> (x, w, v)',
+    ),
+    "same_padding": (
+        "float[b,2,t,t] x, float[4,1,3,2] w, float[2,3,3,3] u",
+        """c = Conv <auto_pad = "SAME_LOWER", strides = [2, 2], group = 2> (x, w)
+           y = AveragePool <auto_pad = "SAME_UPPER", kernel_shape = [2, 3], strides = [2, 1]> (c)
+           z = ConvTranspose <auto_pad = "SAME_UPPER", strides = [2, 3], group = 2> (x, u)""",
+    ),
+    "pool_positions": (
+        "float[b,2,t,t] x",
+        "y, z = MaxPool <kernel_shape = [3, 2], strides = [2, 2], pads = [1, 0, 0, 1], ceil_mode = 1> (x)",
+    ),
+    "resize_by_scales": (
+        "float[b,2,t,t] x",
+        """s = Constant <value_floats = [1.0, 1.0, 1.7, 0.6]> ()  y = Resize <mode = "linear"> (x, , s)
+           z = Resize <mode = "nearest", coordinate_transformation_mode = "asymmetric", nearest_mode = "floor"> (x, , s)""",
+    ),
+    "regions": (
+        "float[b,2,t,t] x",
+        """r = Constant <value = float[2,4] {0.2, 0.4, 4.5, 3.1, -1, 1, 2, 9}> ()  i = Constant <value_ints = [0, 1]> ()
+           y = RoiAlign <output_height = 2, output_width = 3> (x, r, i)
+           s = Constant <value = float[2,5] {0, 0, 1, 4, 3, 1, 2, 2, 12, 12}> ()  z = MaxRoiPool <pooled_shape = [2, 3]> (x, s)""",
+    ),
+    "gelus": (
+        "float[b,t,8] x, float[8] v",
+        f"a = {MS}.BiasGelu(x, v)  y = {MS}.FastGelu(a, v)  g = {MS}.Gelu(x)  z = {MS}.QuickGelu(g)",
+    ),
+    "skip_norms": (
+        "float[b,t,8] x, float[b,t,8] s, float[8] g, float[8] v",
+        f"""y, , , total = {MS}.SkipLayerNormalization <epsilon = 0.001> (x, s, g, v, g)
+            n = {MS}.SkipSimplifiedLayerNormalization(total, s, g)  z = SimplifiedLayerNormalization <axis = -1, epsilon = 0.01> (n, v)""",
+    ),
+    "multi_head_attention": (
+        f"{QKV}, float[24] bias, float[b,t] m, float[b,2,t,t] more",
+        f"""open = Less(m, half)  mask = Cast <to = 6> (open)
+            y = {MS}.MultiHeadAttention <num_heads = 2> (q, k, v, bias, mask, more)""",
+    ),
+    "multi_head_attention_with_a_cache": (
+        f"{QKV}, float[b,2,3,4] keys, float[b,2,3,4] values",
+        f"y, z, rest = {MS}.MultiHeadAttention <num_heads = 2, unidirectional = 1> (q, k, v, , , , keys, values)",
+    ),
+    "projecting_attention": (
+        "float[t,b,8] p, float[8,24] w, float[24] bias",
+        f"x = Identity(p) {LENGTHS}  q = Transpose <perm = [1, 0, 2]> (x)  y = {MS}.Attention <num_heads = 2> (q, w, bias, lens)",
+    ),
+    "four_bit_product": (
+        "float[b,t,40] x, uint8[5,3,8] w, float[15] s, uint8[10] zeros",
+        f"""y = {MS}.MatMulNBits <K = 40, N = 5, bits = 4, block_size = 16> (x, w, s, zeros)
+            z = {MS}.MatMulNBits <K = 40, N = 5, bits = 4, block_size = 16> (x, w, s)""",
+    ),
+    "fused_products": (
+        "float[b,2,t,t] x, float[3,2,3,3] w",
+        f"""y = {MS}.FusedMatMul <alpha = 0.5, transB = 1> (x, x)
+            z = {MS}.FusedConv <activation = "LeakyRelu", activation_params = [0.1]> (x, w)""",
+    ),
+}
+
+
+def model_of(inputs, body, outputs):
+    header = f'<ir_version: 9, opset_import: ["" : 17, "{MS}" : 1]>'
+    return onnx.parser.parse_model(f"{header} main ({inputs}) => ({outputs}) {NUMBERS} {{ {body} }}")
+
+
+def random_inputs(model, sizes, random):
+    def array(tensor):
+        shape = [sizes.get(size.dim_param, size.dim_value) for size in tensor.shape.dim]
+        is_bytes = tensor.elem_type == onnx.TensorProto.UINT8
+        return random.integers(0, 256, shape, np.uint8) if is_bytes else random.standard_normal(shape, np.float32)
+
+    return {value.name: array(value.type.tensor_type) for value in model.graph.input}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_agrees_with_onnx_runtime(name, device):
+    model = model_of(*CASES[name], "y")
+    if any("z" in node.output for node in model.graph.node):
+        model.graph.output.add(name="z")
+    onnxruntime.disable_telemetry_events()
+    peer = onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
+    engine = cutaway.build(model.SerializeToString(), device=device, tuning_seconds=0)
+    random = np.random.default_rng(0)
+    for sizes in ({"b": 2, "t": 7}, {"b": 3, "t": 4}):
+        inputs = random_inputs(model, sizes, random)
+        for actual, expected in zip(engine.run(inputs).values(), peer.run(None, inputs), strict=True):
+            np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=2e-5, strict=True)
+
+
+@pytest.mark.parametrize("agnostic", [0, 1])
+def test_efficient_nms_keeps_the_best_boxes_of_each_image(agnostic, device):
+    node = f"""count, kept, best, classes = EfficientNMS_TRT <score_threshold = 0.3, iou_threshold = 0.5,
+        max_output_boxes = 4, background_class = -1, box_coding = 0, class_agnostic = {agnostic}> (boxes, scores)"""
+    model = model_of("float[b,3,4] boxes, float[b,3,2] scores", node, "count, kept, best, classes")
+    boxes = np.array([[[0, 0, 2, 2], [0, 0, 2, 2.1], [5, 5, 6, 6]]] * 2, np.float32)
+    scores = np.array([[[0.9, 0.1], [0.8, 0.7], [0.2, 0.4]], [[0.1, 0.1]] * 3], np.float32)
+    outputs = cutaway.build(model.SerializeToString(), device=device, tuning_seconds=0).run([boxes, scores])
+
+    picks = [(0, 0), (2, 1)] if agnostic else [(0, 0), (1, 1), (2, 1)]  # As (box, class). Box 1 overlaps box 0.
+    room = 4 - len(picks)
+    assert outputs["count"].tolist() == [[len(picks)], [0]]
+    assert outputs["kept"][0].tolist() == [boxes[0, box].tolist() for box, _ in picks] + [[0] * 4] * room
+    assert outputs["best"][0].tolist() == [scores[0][pick] for pick in picks] + [0] * room
+    assert outputs["classes"][0].tolist() == [kind for _, kind in picks] + [0] * room
+    assert not outputs["kept"][1].any()
