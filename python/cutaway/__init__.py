@@ -6,6 +6,7 @@ outputs = engine.run({"input": x})
 
 from cutaway import _core
 from cutaway._commands import bench, check, sweep
+from cutaway._debug import debug
 from cutaway._engine import BuilderConfig, Context, Engine, EngineLayer, build, load
 from cutaway._errors import Diagnostic, Error, InputError, InternalError, Label, MachineError, ModelError, UsageError
 from cutaway._listening import DebugListener, DebugTensor
@@ -35,6 +36,7 @@ __all__ = [
     "bench",
     "build",
     "check",
+    "debug",
     "load",
     "load_plugin",
     "register_operator",

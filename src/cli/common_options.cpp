@@ -17,6 +17,10 @@ Options engine_options() {
        .value = "NODE",
        .help = "keep it out of fp16 or bf16; * and ? match anything",
        .repeats = true},
+      {.name = "--mark-debug",
+       .value = "TENSOR",
+       .help = "mark it for debug listeners; * and ? match anything",
+       .repeats = true},
       {"--threads", "N", "threads on the CPU (default: all cores)"},
       shapes_option(),
       {"--tune", "SECONDS", "the longest that timing tactics may take; 0 picks them untimed"},
@@ -31,6 +35,7 @@ BuildOptions read_engine_options(const Arguments& arguments, const BuildOptions&
   if (arguments.has("--precision")) options.precision = parse_precision(arguments.text("--precision"));
   options.threads = static_cast<int>(arguments.integer("--threads", defaults.threads, 0, kMostThreads));
   options.fp32_nodes = arguments.texts("--fp32-node");
+  options.debug_tensors = arguments.texts("--mark-debug");
   options.shapes = read_shapes(arguments);
   options.tuning_seconds = arguments.real("--tune", defaults.tuning_seconds);
   if (arguments.has("--no-cache")) options.use_cache = false;

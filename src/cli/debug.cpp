@@ -2,11 +2,12 @@
 
 #include "analysis/debug/examine.h"
 #include "analysis/debug/repair.h"
-#include "analysis/parse.h"
+#include "analysis/engine_report.h"
 #include "base/codes.h"
 #include "cli/common_options.h"
 #include "cli/debug_output.h"
 #include "onnx/edit/draft.h"
+#include "report/json.h"
 
 namespace cutaway::cli {
 namespace {
@@ -29,8 +30,6 @@ struct Request {
     refuse(given.has("--fix") + given.has("--reduce") + given.has("--bisect") > 1,
            "give one of --fix, --reduce and --bisect");
     refuse(given.has("--check") && !given.has("--reduce"), "--check is for --reduce");
-    refuse(given.has("--output") && !given.has("--fix") && !given.has("--reduce"),
-           "--output is for --fix and --reduce");
 
     if (given.has("--simulate")) simulation = simulated == "fp16" ? DType::f16 : DType::bf16;
     if (given.has("--rewrites")) options.most_rewrites = given.integer("--rewrites", 0);
@@ -85,8 +84,7 @@ BuildOptions rebuilding_options(const Request& request, const Workload& workload
 std::unique_ptr<Oracle> oracle_for(const Request& request, const Workload& workload, const Graph& graph) {
   if (request.computes_reference()) return computing_oracle(graph, workload.inputs, request.settings.reference_only);
   if (request.against != "onnxruntime") return saved_oracle(request.against);
-  return onnxruntime_oracle(*workload.engine.model(), graph, workload.inputs,
-                            request.arguments.text("--python", "python3"));
+  return onnxruntime_oracle(*workload.engine.model(), graph, workload.inputs);
 }
 
 // Compares, and shows the tensors that are watched or marked.
@@ -141,6 +139,19 @@ void fix(const Request& request, const Workload& workload, const Graph& graph, S
   }
 }
 
+void save_report(const Request& request, const Workload& workload, const Examination& examination, Summary& summary) {
+  const Engine& engine = workload.engine;
+  report::Report report = request.simulation ? report_of(*engine.model(), rebuilding_options(request, workload).shapes)
+                                             : report_of(engine, engine.describe());
+  for (const TensorError& one : examination.tensors) {
+    report.errors.push_back({one.node ? one.node->name : "", one.tensor, one.total.error, one.own, one.is_bad});
+  }
+  if (examination.first_bad) report.diagnostics.push_back(examination.first_bad->diagnostic);
+  const std::string path = request.arguments.text("--output");
+  write_file(path, {report::to_json(report).dump(1), "\n"});
+  summary.rows.push_back({"report", path});
+}
+
 void bisect_rewrites(const Request& request, const Workload& workload, Summary& summary) {
   BuildOptions options = rebuilding_options(request, workload);
   const Bisection found = bisect(
@@ -157,19 +168,22 @@ void bisect_rewrites(const Request& request, const Workload& workload, Summary& 
   summary.result.json.set("bisect", Json::object({{"rewrites", found.rewrites}, {"rewrite", found.rewrite}}));
 }
 
-// The kind of error that a case ends in, or the node that goes wrong first and how.
-Failure own_failure(const Request& request, BuildOptions options) {
+// The kind of error that a case ends in, or the node that goes wrong first and how. `first_bad` gets that node
+// in the whole model.
+Failure own_failure(const Request& request, BuildOptions options, Json& first_bad) {
   options.fp32_nodes.clear();
-  return [&request, options](const Case& given) mutable -> std::string {
+  options.debug_tensors.clear();
+  return [&request, options, &first_bad, is_whole = true](const Case& given) mutable -> std::string {
     try {
       options.shapes.clear();
       for (const auto& [name, tensor] : given.inputs) options.shapes.emplace_back(name, tensor.shape());
-      const auto first_bad =
-          request.simulation
-              ? simulate(import_for(given), given.tensors(), {request.simulation}, request.settings).first_bad
-              : examine(Engine::build(given.model, options), given.tensors(), request.settings).first_bad;
-      return first_bad ? formatted("{} in {}", first_bad->kind, first_bad->tensor) : "";
+      const Examination found =
+          request.simulation ? simulate(import_for(given), given.tensors(), {request.simulation}, request.settings)
+                             : examine(Engine::build(given.model, options), given.tensors(), request.settings);
+      if (std::exchange(is_whole, false)) first_bad = first_bad_json(found);
+      return found.first_bad ? formatted("{} in {}", found.first_bad->kind, found.first_bad->tensor) : "";
     } catch (const Error& error) {
+      is_whole = false;
       if (error.blame() == Blame::usage || error.primary().code.name == codes::no_device.name) throw;
       return formatted("{} {}", error.primary().code.name, error.primary().node ? error.primary().node->name : "");
     }
@@ -185,9 +199,11 @@ Result reduce_model(const Request& request) {
   const Case whole = built ? case_of(*built)
                            : open_case(Model::from_bytes(content, request.path), read_input_options(arguments),
                                        request.options.shapes);
-  const Failure failure = arguments.has("--check")
-                              ? failure_of_command(arguments.text("--check"), arguments.progress)
-                              : own_failure(request, built ? rebuilding_options(request, *built) : request.options);
+  Json first_bad;
+  const Failure failure =
+      arguments.has("--check")
+          ? failure_of_command(arguments.text("--check"), arguments.progress)
+          : own_failure(request, built ? rebuilding_options(request, *built) : request.options, first_bad);
   const Case small = reduce(whole, failure, arguments.progress);
   const std::string folder = request.output_path(".reduced");
   small.save(folder);
@@ -198,7 +214,7 @@ Result reduce_model(const Request& request) {
   return {render_table(
               {{"reduced", formatted("{} to {}", counted(before, "node"), small.model.facts().nodes)},
                {"saved", formatted("{}/model.onnx, with {}", folder, counted(std::ssize(small.inputs), "input"))}}),
-          Json::object({{"first_bad", nullptr},
+          Json::object({{"first_bad", first_bad},
                         {"reduce", Json::object({{"folder", folder}, {"nodes", nodes}, {"nodes_before", before}})}})};
 }
 
@@ -215,6 +231,7 @@ Result run(const Arguments& arguments) {
   std::vector<std::string> tables = {watched.finish(summary), add_examination(summary, examination)};
   if (arguments.has("--fix")) fix(request, workload, graph, summary);
   if (arguments.has("--bisect")) bisect_rewrites(request, workload, summary);
+  if (arguments.has("--output") && !arguments.has("--fix")) save_report(request, workload, examination, summary);
   std::erase(tables, "");
   return std::move(summary).finish(joined(tables, "\n"));
 }
@@ -229,12 +246,14 @@ Command debug_command() {
       {"--save", "PATH", "write the watched tensors, or else all, to a folder or an .npz"},
       {"--simulate", "fp16|bf16", "examine a plain node-by-node conversion in place of the engine"},
       {"--against", "WHAT", "cpu (the default), reference, onnxruntime, or a folder or .npz of tensors"},
-      {"--python", "PROGRAM", "the Python that has onnxruntime (default: python3)"},
       {"--tolerance", "SHARE", "the error allowed, as a share of a tensor's largest value"},
       {"--fix", "", "find nodes to keep in fp32, and write a mixed-precision model"},
       {"--reduce", "", "cut the model down to a small one that still fails"},
       {"--check", "COMMAND", "for --reduce: what fails, with {model} and {inputs} for the paths"},
-      {.name = "--output", .value = "PATH", .help = "the file of --fix, or the folder of --reduce", .alias = "-o"},
+      {.name = "--output",
+       .value = "PATH",
+       .help = "the report, or else the model of --fix or the folder of --reduce",
+       .alias = "-o"},
       {"--rewrites", "N", "stop optimising after N rewrites"},
       {"--bisect", "", "find the rewrite that makes the outputs wrong"},
   };

@@ -86,7 +86,8 @@ std::string add_examination(Summary& summary, const debug::Examination& examinat
 
   std::vector<const debug::TensorError*> worst;
   for (const debug::TensorError& one : examination.tensors) {
-    if (one.own > examination.tolerance / 10) worst.push_back(&one);
+    const bool is_repeat = !worst.empty() && node_of(worst.back()->node) == node_of(one.node);
+    if (one.own > examination.tolerance / 10 && !is_repeat) worst.push_back(&one);
   }
   if (worst.empty()) return "";
   std::ranges::stable_sort(worst, std::greater(), &debug::TensorError::own);

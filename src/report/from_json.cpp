@@ -39,6 +39,11 @@ KernelRun kernel(const Json& json) { return {text(json["name"]), number(json["st
 Fate fate(const Json& json) { return {text(json["node"]), text(json["fate"])}; }
 Miss miss(const Json& json) { return {text(json["rule"]), list(json["nodes"], text), text(json["reason"])}; }
 
+TensorError tensor_error(const Json& json) {
+  return {text(json["node"]), text(json["tensor"]), json["error"].number(), json["own_error"].number(),
+          json["is_bad"].boolean().value_or(false)};
+}
+
 Layer layer(const Json& json) {
   return {.name = text(json["name"]),
           .type = text(json["type"]),
@@ -133,6 +138,7 @@ Report report_from_json(const Json& json, const std::string& name) {
           .timed_by = text(json["timed_by"]),
           .ceilings = ceilings(json["ceilings"]),
           .runs = list(json["runs"], run),
+          .errors = list(json["errors"], tensor_error),
           .diagnostics = diagnostics_from_json(json["diagnostics"])};
 }
 

@@ -74,6 +74,14 @@ Json miss_json(const Miss& miss) {
   return Json::object({{"rule", miss.rule}, {"nodes", miss.nodes}, {"reason", miss.reason}});
 }
 
+Json error_json(const TensorError& one) {
+  return Json::object({{"node", or_null(one.node)},
+                       {"tensor", one.tensor},
+                       {"error", one.error},
+                       {"own_error", one.own_error},
+                       {"is_bad", one.is_bad}});
+}
+
 Json share_json(const Share& share) { return Json::object({{"name", share.name}, {"ms", share.ms}}); }
 
 Json advice_json(const Advice& advice) {
@@ -122,6 +130,7 @@ Json to_json(const Report& report) {
       .set("modules", Json::array(time_by_module(report), share_json))
       .set("advice", Json::array(advice_for(report), advice_json))
       .set("runs", Json::array(report.runs, run_json))
+      .set("errors", Json::array(report.errors, error_json))
       .set("samples_ms", report.samples)
       .set("properties", Json::array(report.properties, property_json))
       .set("diagnostics", Json::array(report.diagnostics, cutaway::to_json));

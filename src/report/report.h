@@ -101,6 +101,15 @@ struct RunSummary {
   std::optional<double> build_s;
 };
 
+// How far a tensor is from its right values, as a share of the largest of those. Empty where that is not finite.
+struct TensorError {
+  std::string node;
+  std::string tensor;
+  std::optional<double> error;
+  std::optional<double> own_error;  // From the right inputs. Also empty where it was not measured.
+  bool is_bad = false;
+};
+
 struct Report {
   std::string kind;     // "onnx", "engine", "profile", "tensorrt-layers", ...
   std::string runtime;  // "cutaway", "tensorrt" or "onnxruntime"
@@ -131,6 +140,7 @@ struct Report {
   std::string timed_by;         // How the layers were timed.
   std::optional<Ceilings> ceilings;
   std::vector<RunSummary> runs;
+  std::vector<TensorError> errors;  // From `cutaway debug`.
 
   Diagnostics diagnostics;
 

@@ -29,6 +29,20 @@ Tensor shaped_like(const Tensor& tensor, const Ints& shape) {
   return squeezed(tensor.shape()) == squeezed(shape) ? tensor.reshaped(shape) : tensor;
 }
 
+// Whether one of `unfit` is among the nearest tensors upstream that were put right, which are those in `own`.
+bool reads_any(Value value, const std::set<Value>& unfit, const std::map<std::string, double>& own,
+               const NamedValues& values) {
+  std::set<Value> seen;
+  for (Values pending = unfit.empty() ? Values() : named_operands(value, values); !pending.empty();) {
+    const Value next = pending.back();
+    pending.pop_back();
+    if (unfit.contains(next)) return true;
+    if (!seen.insert(next).second || own.contains(next.name())) continue;
+    std::ranges::copy(named_operands(next, values), std::back_inserter(pending));
+  }
+  return false;
+}
+
 void run_listening(Context& context, const std::set<std::string>& tensors, Oracle& oracle,
                    const std::function<void(const DebugTensor&, const Tensor& expected)>& receive) {
   if (tensors.empty()) return;
@@ -90,15 +104,18 @@ Examination examine(const Engine& engine, const Graph& graph, const std::vector<
   }
 
   std::map<std::string, double> own;
+  std::set<Value> unfit;  // Their right values overflow the type that they are stored in.
   run_listening(context, written, oracle, [&](const DebugTensor& tensor, const Tensor& expected) {
     if (!tensor.overwrite) return;
+    if (compare(rounded(expected, tensor.stored_as), expected).new_infinities > 0) unfit.insert(values.at(tensor.name));
     own[tensor.name] = std::max(own[tensor.name], compare(tensor.read(), expected).error);
     if (expected.shape() == tensor.shape) tensor.overwrite(expected);
     if (settings.progress)
       settings.progress({"isolating", static_cast<int>(own.size()), static_cast<int>(written.size())});
   });
   for (TensorError& error : examination.tensors) {
-    if (own.contains(error.tensor)) error.own = own[error.tensor];
+    if (own.contains(error.tensor) && !reads_any(values.at(error.tensor), unfit, own, values))
+      error.own = own[error.tensor];
   }
   explain(examination, first_bad, values, half_of(graph, precision));
   return examination;

@@ -81,8 +81,8 @@ class Tracer {
       } else if (const TensorError* known = examination_.find(operand.name())) {
         const bool has_zeros = minds_zeros && known->total.new_zeros > 0;
         if (has_zeros) {
-          add(operand,
-              formatted("`{}` is 0 in {} element(s) where it should not be", operand.name(), known->total.new_zeros));
+          add(operand, formatted("`{}` is 0 in {} of {} elements where it should not be", operand.name(),
+                                 known->total.new_zeros, known->total.count));
         }
         if (depth < kDeepest && (has_zeros || operand.node().op().role() == Role::view)) {
           trace_lost_values(operand, minds_zeros, depth + 1);

@@ -138,8 +138,9 @@ std::unique_ptr<Oracle> saved_oracle(const std::string& path) {
   return oracle;
 }
 
-std::unique_ptr<Oracle> onnxruntime_oracle(const Model& model, const Graph& graph, const std::vector<Tensor>& inputs,
-                                           const std::string& python) {
+std::unique_ptr<Oracle> onnxruntime_oracle(const Model& model, const Graph& graph, const std::vector<Tensor>& inputs) {
+  const char* named = std::getenv("CUTAWAY_PYTHON");
+  const std::string python = named ? named : "python3";
   auto oracle = std::make_unique<OnnxRuntimeOracle>();
   const std::string folder = oracle->folder / ".";
   std::vector<std::string> input_names;
@@ -165,7 +166,7 @@ std::unique_ptr<Oracle> onnxruntime_oracle(const Model& model, const Graph& grap
       Process({python, "-c", kOnnxRuntimeScript, folder}, {.log = folder + "/log"}).wait().value();
   if (ending.status == 42) {
     throw Error(codes::missing_library, "`{}` cannot import onnxruntime", python)
-        .help("run `pip install onnxruntime`, or name a Python that has it with --python");
+        .help("run `pip install onnxruntime`, or set CUTAWAY_PYTHON to a Python that has it");
   }
   if (ending.status != 0 || ending.signal != 0) {
     const Bytes log = read_file(folder + "/log");

@@ -31,8 +31,7 @@ std::unique_ptr<Oracle> computing_oracle(const Graph& graph, std::vector<Tensor>
 // Tensors in a folder, as .npy or .pb files, or in an .npz. Names may be spelt as file_stem() or trtexec spell them.
 std::unique_ptr<Oracle> saved_oracle(const std::string& path);
 
-// Runs the model on ONNX Runtime's CPU provider, with its optimisations off, in a process of `python`.
-std::unique_ptr<Oracle> onnxruntime_oracle(const Model& model, const Graph& graph, const std::vector<Tensor>& inputs,
-                                           const std::string& python);
+// Runs the model on ONNX Runtime's CPU provider, with its optimisations off, in $CUTAWAY_PYTHON or else python3.
+std::unique_ptr<Oracle> onnxruntime_oracle(const Model& model, const Graph& graph, const std::vector<Tensor>& inputs);
 
 }  // namespace cutaway::debug
