@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 TOKENS = 128
+SHORT_SENTENCE = 32
 
 
 @dataclass(frozen=True)
@@ -71,12 +72,12 @@ def images(batch: int, size: int) -> dict[str, Tensor]:
     return {"input": torch.stack(octaves).sum(0) / 2}
 
 
-def sentences(batch: int) -> dict[str, Tensor]:
+def sentences(batch: int, length: int = TOKENS) -> dict[str, Tensor]:
     """Random tokens, of which up to a quarter at the end of each row are padding."""
     random = torch.Generator().manual_seed(batch)
-    lengths = torch.randint(TOKENS * 3 // 4, TOKENS, (batch, 1), generator=random)
-    mask = (torch.arange(TOKENS) < lengths).long()
-    tokens = torch.randint(1000, 8000, (batch, TOKENS), generator=random)
+    lengths = torch.randint(length * 3 // 4, length, (batch, 1), generator=random)
+    mask = (torch.arange(length) < lengths).long()
+    tokens = torch.randint(1000, 8000, (batch, length), generator=random)
     return {"input_ids": tokens * mask, "attention_mask": mask}
 
 
@@ -118,8 +119,8 @@ def image_network(model: nn.Module, size: int = 224) -> Network:
     return Network(model, lambda batch: images(batch, size), {0: "batch_size"})
 
 
-def text_network(model: nn.Module) -> Network:
-    return Network(TextModel(model).eval(), sentences, {0: "batch_size", 1: "sequence"})
+def text_network(model: nn.Module, length: int = TOKENS) -> Network:
+    return Network(TextModel(model).eval(), lambda batch: sentences(batch, length), {0: "batch_size", 1: "sequence"})
 
 
 def from_torchvision(name: str) -> Network:
@@ -136,6 +137,7 @@ SMALL_DECODER = {"num_hidden_layers": 4, "hidden_size": 256, "num_attention_head
 TRANSFORMERS: dict[str, tuple[str, dict[str, int]]] = {
     "bert_base": ("bert", {}),
     "distilbert": ("distilbert", {}),
+    "minilm": ("bert", {"num_hidden_layers": 6, "hidden_size": 384, "intermediate_size": 1536}),
     "roberta": ("roberta", {"num_hidden_layers": 4}),
     "llama_tiny": ("llama", SMALL_DECODER | {"num_key_value_heads": 2, "intermediate_size": 688}),
     "gpt2_tiny": ("gpt2", SMALL_DECODER),
@@ -147,7 +149,18 @@ def from_transformers(name: str) -> Network:
 
     family, sizes = TRANSFORMERS[name]
     config = AutoConfig.for_model(family, use_cache=False, **sizes)
-    return text_network(randomise(AutoModel.from_config(config)))
+    return text_network(randomise(AutoModel.from_config(config)), SHORT_SENTENCE if name == "minilm" else TOKENS)
+
+
+def whisper_encoder() -> Network:
+    """Whisper-tiny's, on the spectrogram of 30 seconds."""
+    from transformers import AutoConfig, AutoModel
+
+    def spectrograms(batch: int) -> dict[str, Tensor]:
+        return {"input": torch.randn(batch, 80, 3000, generator=torch.Generator().manual_seed(batch))}
+
+    encoder = randomise(AutoModel.from_config(AutoConfig.for_model("whisper")).encoder)
+    return Network(ImageModel(encoder, "last_hidden_state").eval(), spectrograms, {0: "batch_size"})
 
 
 def from_hugging_face(name: str) -> Network:
@@ -165,6 +178,8 @@ def create(name: str) -> Network:
     torch.manual_seed(0)
     if name == "model_gn":
         return image_network(ModelGn(), size=32)
+    if name == "whisper_encoder":
+        return whisper_encoder()
     if name in TRANSFORMERS:
         return from_transformers(name)
     if name.startswith("pretrained_"):

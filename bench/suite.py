@@ -17,6 +17,7 @@ CORE = {
     "bert_base": DYNAMO,
 }
 EXTRA = {"efficientnet_b0": TORCHSCRIPT, "densenet121": TORCHSCRIPT}
+CPU_EXTRA = {"minilm": DYNAMO, "whisper_encoder": DYNAMO}
 ANSWERS_ONLY = {
     "swin_t": TORCHSCRIPT,
     "lraspp": DYNAMO,
@@ -31,7 +32,7 @@ ANSWERS_ONLY = {
     "gpt2_tiny": TORCHSCRIPT,
 }
 PRETRAINED = {"pretrained_resnet50": TORCHSCRIPT, "pretrained_bert": DYNAMO}
-EVERY = CORE | EXTRA | ANSWERS_ONLY | PRETRAINED
+EVERY = CORE | EXTRA | CPU_EXTRA | ANSWERS_ONLY | PRETRAINED
 
 EXPORTER_CHOICES = ("default", "other", TORCHSCRIPT, DYNAMO)
 
