@@ -25,15 +25,17 @@ MEASURE = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
 subprocess.run(sys.argv[1:], check=True)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss)
 """
 
 SPEED_COLUMNS = [
     ("model", "model", ""),
     ("file, MiB", "file", ".0f"),
     ("Cutaway, s", "seconds", ".2f"),
+    ("processor time, s", "processor", ".2f"),
     ("peak memory, MiB", "memory", ".0f"),
-    ("onnx.checker, s", "peer_seconds", ".2f"),
+    ("onnx.load and onnx.checker, processor time, s", "peer_processor", ".2f"),
 ]
 FINDING_COLUMNS = [
     ("model", "model", ""),
@@ -62,24 +64,18 @@ def write_long_chain(path: Path) -> Path:
     return path
 
 
-def time_check(program: Path, model: Path) -> tuple[float, float]:
-    """Seconds from start to exit, and peak MiB."""
-    seconds, kibibytes = harness.run([sys.executable, "-S", "-c", MEASURE, program, "check", model], 60).split()[-2:]
-    return float(seconds), int(kibibytes) / 1024
+def time_check(program: Path, model: Path) -> Row:
+    said = harness.run([sys.executable, "-S", "-c", MEASURE, program, "check", model], 60)
+    seconds, processor, kibibytes = map(float, said.split()[-3:])
+    return {"seconds": seconds, "processor": processor, "memory": kibibytes / 1024}
 
 
 def speed_row(name: str, program: Path, model: Path) -> Row:
-    seconds, memory = min(time_check(program, model) for _ in range(RUNS))
+    best = min((time_check(program, model) for _ in range(RUNS)), key=lambda row: row["seconds"])
     size = sum(file.stat().st_size for file in model.parent.glob(model.name + "*"))
-    start = time.perf_counter()
+    start = time.process_time()
     onnx.checker.check_model(onnx.load(model), full_check=True)
-    return {
-        "model": name,
-        "file": size / 2**20,
-        "seconds": seconds,
-        "memory": memory,
-        "peer_seconds": time.perf_counter() - start,
-    }
+    return best | {"model": name, "file": size / 2**20, "peer_processor": time.process_time() - start}
 
 
 def cutaway_finding(program: Path, model: Path, case: dict[str, Any]) -> str:

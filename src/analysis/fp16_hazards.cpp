@@ -22,19 +22,21 @@ bool guards_softmax(const tensorrt::Network& network) {
 }
 
 // The value that fp16 would lose. A tiny element counts only if all are tiny: among others, it is just noise.
-std::optional<double> lost_value(const Site& site, int position) {
-  const Type* type = site.type(position);
-  const bool is_wide = site.has_dtype(position, DType::f32) || site.has_dtype(position, DType::f64);
-  if (!is_wide || !site.is_stored(position) || type->count().value() > kMostElements) return {};
+std::optional<double> lost_value(const Tensor& tensor) {
+  if ((tensor.dtype() != DType::f32 && tensor.dtype() != DType::f64) || tensor.count() > kMostElements) return {};
   double extreme = 0;
-  for (const double value : site.values(position)) {
+  for (const double value : tensor.to_reals()) {
     if (std::isfinite(value) && std::abs(value) > std::abs(extreme)) extreme = value;
   }
+  const bool is_lost = std::abs(extreme) >= kOverflows || (extreme != 0 && std::abs(extreme) <= kVanishes);
+  return is_lost ? std::optional(extreme) : std::nullopt;
+}
+
+bool is_harmless(const Site& site, double value, bool masks_are_safe) {
+  if (std::abs(value) < 1) return site.is("Conv ConvTranspose Gemm MatMul BatchNormalization");
   // A bound that becomes infinite still bounds nothing.
-  const bool is_bound = site.is("Clip Min Max Less* Greater* NonMaxSuppression") || (site.is("Pad") && extreme < 0);
-  if (std::abs(extreme) >= kOverflows) return is_bound ? std::nullopt : std::optional(extreme);
-  const bool is_weight = site.is("Conv ConvTranspose Gemm MatMul BatchNormalization");
-  return extreme != 0 && std::abs(extreme) <= kVanishes && !is_weight ? std::optional(extreme) : std::nullopt;
+  return site.is("Clip Min Max Less* Greater* NonMaxSuppression") ||
+         (value < 0 && (site.is("Pad") || (masks_are_safe && site.is("Where"))));
 }
 
 Diagnostic warning_for(const Site& site, int position, double value) {
@@ -55,17 +57,23 @@ Diagnostic warning_for(const Site& site, int position, double value) {
 }  // namespace
 
 Diagnostics fp16_hazards(const tensorrt::Network& network) {
+  std::unordered_map<std::string_view, double> lost;
+  for (const auto& [name, tensor] : network.constants()) {
+    const std::optional<double> value = tensor ? lost_value(*tensor) : std::nullopt;
+    if (value && network.is_stored(name)) lost[name] = *value;
+  }
+  if (lost.empty()) return {};
+
   const bool masks_are_safe = guards_softmax(network);
   Diagnostics warnings;
   for (const OnnxGraph* graph : graphs_within(network.model().graph)) {
     for (const OnnxNode& node : graph->nodes) {
       const Site site{network, node};
       for (int position = 0; position < site.count(); ++position) {
-        // A constant is reported at its first reader only.
-        if (!site.has(position) || network.readers(site.input(position)).front() != &node) continue;
-        const std::optional<double> value = lost_value(site, position);
-        if (value && !(masks_are_safe && site.is("Where") && *value < -1))
-          warnings.push_back(warning_for(site, position, *value));
+        const auto found = lost.find(site.input(position));
+        if (found == lost.end() || is_harmless(site, found->second, masks_are_safe)) continue;
+        warnings.push_back(warning_for(site, position, found->second));
+        lost.erase(found);  // Once for each constant is enough.
       }
     }
   }

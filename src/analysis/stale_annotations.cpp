@@ -30,12 +30,13 @@ Diagnostics stale_annotations(const tensorrt::Network& network) {
   std::vector<const OnnxValue*> stale;
   for (const auto* values : {&graph.annotations, &graph.outputs}) {
     for (const OnnxValue& value : *values) {
-      const Type* inferred = network.producer(value.name) ? network.type(value.name) : nullptr;
+      const Type* inferred = network.type(value.name);
       if (!inferred || value.type.kind != OnnxType::Kind::tensor) continue;
       // An output of another element type is an error of the import.
       const bool dtypes_disagree = !network.is_output(value.name) && value.type.element_type != 0 &&
                                    value.type.element_type != dtype_to_onnx(inferred->dtype);
-      if (dtypes_disagree || shapes_disagree(value.type, *inferred)) stale.push_back(&value);
+      if ((dtypes_disagree || shapes_disagree(value.type, *inferred)) && network.producer(value.name))
+        stale.push_back(&value);
     }
   }
   if (stale.empty()) return {};

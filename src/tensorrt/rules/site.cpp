@@ -8,21 +8,25 @@
 namespace cutaway::tensorrt {
 
 Network::Network(const Model& model, const Imported& imported) : model_(model.source().syntax), imported_(imported) {
+  for (const OnnxValue& input : model_.graph.inputs) inputs_.insert(input.name);
+  for (const OnnxValue& output : model_.graph.outputs) outputs_.insert(output.name);
+}
+
+const Network::Links& Network::links() const {
+  if (links_) return *links_;
+  Links& links = links_.emplace();
   for (const OnnxGraph* graph : graphs_within(model_.graph)) {
-    for (const StoredTensor& initializer : graph->initializers) stored_.insert(initializer.name);
+    for (const StoredTensor& initializer : graph->initializers) links.stored.insert(initializer.name);
     for (const OnnxNode& node : graph->nodes) {
-      for (const std::string& name : node.inputs) readers_[name].push_back(&node);
-      for (const std::string& name : node.captures) readers_[name].push_back(&node);
+      for (const std::string& name : node.inputs) links.readers[name].push_back(&node);
+      for (const std::string& name : node.captures) links.readers[name].push_back(&node);
       for (const std::string& name : node.outputs) {
-        if (!name.empty()) producers_[name] = &node;
-        if (node.op_type == "Constant") stored_.insert(name);
+        if (!name.empty()) links.producers[name] = &node;
+        if (node.op_type == "Constant") links.stored.insert(name);
       }
     }
   }
-  for (const OnnxValue& input : model_.graph.inputs) {
-    if (!is_stored(input.name)) inputs_.insert(input.name);
-  }
-  for (const OnnxValue& output : model_.graph.outputs) outputs_.insert(output.name);
+  return links;
 }
 
 const Type* Network::type(const std::string& tensor) const {
@@ -36,14 +40,14 @@ const Tensor* Network::elements(const std::string& tensor) const {
 }
 
 const OnnxNode* Network::producer(const std::string& tensor) const {
-  const auto found = producers_.find(tensor);
-  return found == producers_.end() ? nullptr : found->second;
+  const auto found = links().producers.find(tensor);
+  return found == links().producers.end() ? nullptr : found->second;
 }
 
 const std::vector<const OnnxNode*>& Network::readers(const std::string& tensor) const {
   static const std::vector<const OnnxNode*> kNone;
-  const auto found = readers_.find(tensor);
-  return found == readers_.end() ? kNone : found->second;
+  const auto found = links().readers.find(tensor);
+  return found == links().readers.end() ? kNone : found->second;
 }
 
 bool Site::is(std::string_view op_types) const {

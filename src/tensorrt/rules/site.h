@@ -21,19 +21,27 @@ class Network {
   const OnnxNode* producer(const std::string& tensor) const;
   const std::vector<const OnnxNode*>& readers(const std::string& tensor) const;
 
-  bool is_stored(const std::string& tensor) const { return stored_.contains(tensor); }  // Or given by a Constant.
+  const auto& constants() const { return imported_.constants; }
+  bool is_stored(const std::string& tensor) const {
+    return links().stored.contains(tensor);
+  }  // Or given by a Constant.
   bool is_foldable(const std::string& tensor) const { return imported_.constants.contains(tensor); }
-  bool is_input(const std::string& tensor) const { return inputs_.contains(tensor); }
+  bool is_input(const std::string& tensor) const { return inputs_.contains(tensor) && !is_stored(tensor); }
   bool is_output(const std::string& tensor) const { return outputs_.contains(tensor); }
 
  private:
+  struct Links {
+    std::unordered_map<std::string_view, const OnnxNode*> producers;
+    std::unordered_map<std::string_view, std::vector<const OnnxNode*>> readers;
+    std::unordered_set<std::string_view> stored;
+  };
+  const Links& links() const;  // Made when first needed, which for a clean model is never.
+
   const OnnxModel& model_;
   const Imported& imported_;
-  std::unordered_map<std::string_view, const OnnxNode*> producers_;
-  std::unordered_map<std::string_view, std::vector<const OnnxNode*>> readers_;
-  std::unordered_set<std::string_view> stored_;
   std::unordered_set<std::string_view> inputs_;
   std::unordered_set<std::string_view> outputs_;
+  mutable std::optional<Links> links_;
 };
 
 // One node, as a rule sees it. The node may be malformed and types may be unknown: then a question gets the answer
