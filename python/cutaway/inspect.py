@@ -196,10 +196,10 @@ def _read_engine(engine: FilePath | Engine) -> tuple[int, list[_Binding], list[_
     _require_file(engine)
     try:
         return _read_engine(load(engine, progress=False))
-    except ModelError as error:
-        if "TensorRT" not in str(error):
+    except ModelError:
+        outcome = execute("inspect", engine, progress=False)  # For TensorRT's, it asks this machine's trtexec.
+        if outcome.json["kind"] != "tensorrt-engine":
             raise
-    outcome = execute("inspect", engine, progress=False)  # It asks this machine's trtexec.
     report = outcome.json
     if not report["outputs"]:
         raise ModelError([dataclasses.replace(found, severity="error") for found in outcome.diagnostics])

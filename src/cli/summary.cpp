@@ -49,7 +49,7 @@ Summary::Summary(const Engine& engine) {
                               {"build_s", engine.build_seconds()}});
   const std::string reason = engine.device_reason();
   rows = {{"device", formatted("{} ({}){}", engine.device_name(), engine.device_description(),
-                               reason.empty() ? "" : ", as " + reason)},
+                               reason.empty() ? "" : "; auto: " + reason)},
           {"precision", std::string(to_string(engine.options().precision))}};
 }
 

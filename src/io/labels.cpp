@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/codes.h"
+#include "base/json.h"
 
 namespace cutaway {
 namespace {
@@ -69,6 +70,11 @@ Labels trimmed_lines(std::string_view text) {
   return lines;
 }
 
+bool looks_like_json(std::string_view text) {
+  return text.find("{\"") != std::string_view::npos || text.find("\": ") != std::string_view::npos ||
+         text.find("\",") != std::string_view::npos;
+}
+
 Labels from_json(const nlohmann::json& root, const std::string& name) {
   const nlohmann::json& table = root.contains("id2label") ? root["id2label"] : root;
   Labels labels;
@@ -101,6 +107,7 @@ Labels parse_labels(const Bytes& content, const std::string& name, int64_t count
   while (std::ssize(labels) > count && labels.back().empty()) labels.pop_back();
   if (std::ssize(labels) > count) std::erase(labels, "");
   if (std::ssize(labels) == count) return labels;
+  if (json.is_discarded() && looks_like_json(text)) Json::parse(text, name);  // Throws, and says where it is wrong.
   throw Error(codes::input_shape, "`{}` names {} classes, but the model scores {}", name, labels.size(), count)
       .help(std::abs(std::ssize(labels) - count) == 1
                 ? "look for a heading, or for a first class, `background`, that only one of them has"

@@ -83,6 +83,8 @@ def test_top_five_with_labels(tmp_path):
     assert [entry["label"] for entry in top] == ["dog", "bee", "fox", "cat", "ant"]
     assert [entry["probability"] for entry in top] == pytest.approx([0.35, 0.3, 0.15, 0.1, 0.05])
     assert "35.00%      3  dog" in run(*words).stdout
+    (tmp_path / "labels").write_text('["ant", "bee", "cat", "dog", "eel", "fox",]')
+    assert "not valid JSON" in run(*words, status=1).stderr
 
 
 def test_random_token_ids_are_valid_and_seeded():

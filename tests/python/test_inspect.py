@@ -93,6 +93,13 @@ def test_exceptions(small, tmp_path):
         (inspect_onnx_layers, tmp_path / "junk.onnx", RuntimeError),
         (inspect_engine, tmp_path / "absent", FileNotFoundError),
         (inspect_engine, tmp_path / "junk.onnx", RuntimeError),
+        (inspect_engine, small, RuntimeError),
     ]:
         with pytest.raises(exception):
             function(argument)
+
+
+def test_a_tensorrt_engine_without_trtexec_gets_the_command_to_run(tmp_path):
+    (tmp_path / "plan").write_bytes(b"ftrt" + bytes(100))
+    with pytest.raises(RuntimeError, match="trtexec --loadEngine"):
+        get_engine_names(tmp_path / "plan")
