@@ -1,12 +1,12 @@
 """A drop-in for `trtutils.inspect` that needs neither TensorRT nor a GPU. docs/tensorrt-api.md has the differences."""
 
-import dataclasses
 import enum
 import errno
 import logging
 import math
 import os
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from cutaway._commands import check, execute
@@ -74,7 +74,7 @@ _NAMES = {
 }
 
 
-@dataclasses.dataclass
+@dataclass
 class LayerInfo:
     """A layer of the network as it was parsed, before any optimisation."""
 
@@ -202,7 +202,7 @@ def _read_engine(engine: FilePath | Engine) -> tuple[int, list[_Binding], list[_
             raise
     report = outcome.json
     if not report["outputs"]:
-        raise ModelError([dataclasses.replace(found, severity="error") for found in outcome.diagnostics])
+        raise RuntimeError(outcome.text)  # It has the command to run where there is one.
     return report.get("activation_bytes") or 0, _reported(report["inputs"]), _reported(report["outputs"])
 
 
