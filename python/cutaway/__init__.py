@@ -5,7 +5,7 @@ outputs = engine.run({"input": x})
 """
 
 from cutaway import _core
-from cutaway._commands import bench, check, sweep
+from cutaway._commands import bench, check, profile, read_report, sweep
 from cutaway._debug import debug
 from cutaway._engine import BuilderConfig, Context, Engine, EngineLayer, build, load
 from cutaway._errors import Diagnostic, Error, InputError, InternalError, Label, MachineError, ModelError, UsageError
@@ -40,5 +40,7 @@ __all__ = [
     "load",
     "load_plugin",
     "register_operator",
+    "profile",
+    "read_report",
     "sweep",
 ]

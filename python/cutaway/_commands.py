@@ -71,6 +71,16 @@ def bench(model: ModelSource, **options: Any) -> dict[str, Any]:
     return call("bench", model, **options)
 
 
+def profile(model: ModelSource, **options: Any) -> dict[str, Any]:
+    """The report of `cutaway profile`, with its options as keywords: `runtime="onnxruntime", output="model.report"`."""
+    return call("profile", model, **options)
+
+
+def read_report(*files: ModelSource, **options: Any) -> dict[str, Any]:
+    """The report of `cutaway inspect` for a model, an engine, a report, or files of TensorRT or ONNX Runtime."""
+    return call("inspect", *files, **options)
+
+
 def sweep(*models: ModelSource, **options: Any) -> list[dict[str, Any]]:
     """The rows of `cutaway sweep`, with its options as keywords: `shapes=[{"x": (1, 3)}], precision="fp16"`."""
     os.environ.setdefault("CUTAWAY_PYTHON", sys.executable)  # For `ray=`.

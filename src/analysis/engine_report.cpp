@@ -5,6 +5,7 @@
 
 #include "base/render.h"
 #include "onnx/import.h"
+#include "onnx/modules.h"
 #include "onnx/source.h"
 #include "report/work.h"
 
@@ -73,6 +74,20 @@ report::Layer layer_of(const LayerInfo& info, bool with_source) {
   return layer;
 }
 
+// Of the layers that one node went into, the one with the most work keeps its name.
+void make_names_distinct(std::vector<report::Layer>& layers) {
+  std::vector<report::Layer*> by_work;
+  for (report::Layer& layer : layers) by_work.push_back(&layer);
+  std::ranges::stable_sort(by_work, std::greater(),
+                           [](const report::Layer* layer) { return layer->flops.value_or(0); });
+  std::map<std::string, int> uses;
+  for (report::Layer* layer : by_work) {
+    if (uses[layer->name]++ == 0) continue;
+    layer->name += formatted(" ({})", layer->type);
+    if (const int count = ++uses[layer->name]; count > 1) layer->name += formatted(" {}", count);
+  }
+}
+
 }  // namespace
 
 report::Report report_of(const Engine& engine, const Description& description, bool with_source) {
@@ -90,11 +105,9 @@ report::Report report_of(const Engine& engine, const Description& description, b
   for (const Port& input : ports_of(engine.inputs())) {
     if (!input.sizes()) report.properties.emplace_back("also takes", formatted("{}  {}", input.name, input.type()));
   }
-  std::map<std::string, int> uses;
-  for (const LayerInfo& info : description.layers) {
-    report::Layer& layer = report.layers.emplace_back(layer_of(info, with_source));
-    if (const int count = ++uses[layer.name]; count > 1) layer.name += formatted(" ({})", count);
-  }
+  for (const LayerInfo& info : description.layers) report.layers.push_back(layer_of(info, with_source));
+  make_names_distinct(report.layers);
+  if (engine.model()) report.node_modules = module_paths(*engine.model());
   for (const NodeFate& fate : description.fates) report.fates.push_back({fate.node.name, fate.fate});
   for (const MissedFusion& miss : description.misses)
     report.misses.push_back({miss.rule, names_of(miss.nodes), miss.reason});

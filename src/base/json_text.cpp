@@ -47,7 +47,7 @@ Json Json::parse(std::string_view text, const std::string& name) {
   } catch (const Library::exception& error) {
     const std::string_view reason = error.what();  // "[json.exception.parse_error.101] parse error at line 1, ..."
     throw Error(codes::damaged_file, "`{}` is not valid JSON", name)
-        .note("{}", reason.substr(reason.find("] ") + 2, 200))
+        .note("{}", reason.substr(0, reason.find("; last read")).substr(reason.find("] ") + 2, 200))
         .help("if the file was cut short or edited, get a whole copy");
   }
 }

@@ -50,6 +50,9 @@ std::unique_ptr<Backend> open_backend(const BuildOptions& options, std::shared_p
   std::unique_ptr<Backend> backend =
       make_backend(options.device == "auto" ? choose_device(journal, reason) : options.device,
                    {.precision = options.precision, .threads = options.threads, .code_cache = std::move(code_cache)});
+  if (backend->device().name().starts_with("cuda")) {
+    for (const Diagnostic& note : cuda::missing_libraries()) journal.add(note, Severity::note);
+  }
   return options.wrap_backend ? options.wrap_backend(std::move(backend)) : std::move(backend);
 }
 

@@ -112,6 +112,8 @@ Report report_from_json(const Json& json, const std::string& name) {
                 json["version"].dump(), kNewestVersion)
         .help("upgrade Cutaway");
   }
+  std::map<std::string, std::string> node_modules;
+  for (const auto& [node, module] : json["node_modules"].members()) node_modules[node] = text(module);
   return {.kind = text(json["kind"]),
           .runtime = text(json["runtime"]),
           .runtime_version = text(json["runtime_version"]),
@@ -127,6 +129,7 @@ Report report_from_json(const Json& json, const std::string& name) {
           .layers = list(json["layers"], layer),
           .fates = list(json["fates"], fate),
           .misses = list(json["misses"], miss),
+          .node_modules = node_modules,
           .status = text(json["status"]),
           .build_s = json["build_s"].number(),
           .iterations = json["iterations"].integer(),

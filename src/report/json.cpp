@@ -120,6 +120,8 @@ Json to_json(const Report& report) {
                             {"ceilings", ceilings_json(report.ceilings)},
                             {"weight_bytes", report.weight_bytes},
                             {"activation_bytes", report.activation_bytes}});
+  Json node_modules = Json::object();
+  for (const auto& [node, module] : report.node_modules) node_modules.set(node, module);
   json.set("inputs", Json::array(report.inputs, port_json))
       .set("outputs", Json::array(report.outputs, port_json))
       .set("bindings", Json::array(report.bindings, port_json))
@@ -127,6 +129,7 @@ Json to_json(const Report& report) {
       .set("fates", Json::array(report.fates, fate_json))
       .set("misses", Json::array(report.misses, miss_json))
       .set("nodes", Json::array(time_by_node(report), share_json))
+      .set("node_modules", std::move(node_modules))
       .set("modules", Json::array(time_by_module(report), share_json))
       .set("advice", Json::array(advice_for(report), advice_json))
       .set("runs", Json::array(report.runs, run_json))

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -9,7 +10,7 @@
 #include "base/dtype.h"
 
 // What a model became and where its time goes, whoever ran it. An empty string or optional is what the source does
-// not say. Times are in milliseconds. docs/reports.md describes the JSON.
+// not say. Times are in milliseconds. docs/profiling.md describes the JSON.
 namespace cutaway::report {
 
 using Names = std::vector<std::string>;
@@ -128,6 +129,7 @@ struct Report {
   std::vector<Layer> layers;  // In the order that they run in.
   std::vector<Fate> fates;    // Of the ONNX nodes that are in no layer.
   std::vector<Miss> misses;
+  std::map<std::string, std::string> node_modules;  // For nodes whose names do not tell theirs: "/a/b".
 
   std::string status;  // "passed", "failed" or "incomplete"
   std::optional<double> build_s;

@@ -40,7 +40,8 @@ void add(Table& table, const std::string& heading, Text value) {
 }
 
 void add_ports(Table& table, const std::string& heading, const std::vector<Port>& ports) {
-  for (const Port& port : ports) add(table, heading, formatted("{}  {}  {}", port.name, port.type(), port.layout));
+  for (const Port& port : ports)
+    add(table, heading, formatted("{}  {}  {}", port.name, port.type(), port.layout == "LINEAR" ? "" : port.layout));
 }
 
 void add_times(Table& table, const Report& report) {
@@ -113,17 +114,18 @@ std::string layer_table(const Report& report) {
   Table table{{"#", "time", "share", "bound by", "on", "type", "output", "tactic", "layer"}};
   bool has_inferred = false;
   for (const Layer& layer : report.layers) {
-    has_inferred |= layer.inferred;
+    has_inferred |= layer.inferred && !layer.type.empty();
     const bool is_ours = report.runtime == "cutaway";
     const std::string more =
         is_ours && layer.onnx_nodes.size() > 1 ? formatted(" and {} more", layer.onnx_nodes.size() - 1) : "";
     table.push_back({std::to_string(table.size() - 1), time_text(layer.ms), share_text(layer.ms, report),
                      achieved_text(layer, report), layer.device,
-                     shortened(layer.type, 32) + (layer.inferred ? "*" : ""),
+                     shortened(layer.type, 32) + (layer.inferred && !layer.type.empty() ? "*" : ""),
                      layer.outputs.empty() ? "" : layer.outputs[0].type(), is_ours ? layer.tactic : "",
                      shortened(layer.name, 80) + more});
   }
-  return without_empty_columns(table, "rrr") + (has_inferred ? "* inferred from the layer's name\n" : "");
+  return without_empty_columns(table, "rrr") +
+         (has_inferred ? "* its type, nodes or connections are inferred from names\n" : "");
 }
 
 std::string layer_details(const Layer& layer, const Report& report) {
@@ -173,7 +175,8 @@ std::string share_table(const Report& report, Breakdown by) {
   Table table{{"time", "share", by_node ? "ONNX node" : "module"}};
   for (const Share& share : by_node ? time_by_node(report) : time_by_module(report)) {
     const size_t depth = by_node ? 0 : std::count(share.name.begin() + 1, share.name.end(), '/');
-    table.push_back({time_text(share.ms), share_text(share.ms, report), std::string(2 * depth, ' ') + share.name});
+    table.push_back({time_text(share.ms), share_text(share.ms, report),
+                     std::string(2 * depth, ' ') + share.name.substr(depth == 0 ? 0 : share.name.rfind('/') + 1)});
   }
   if (table.size() > 1) return render_table(table, "rr");
   return report.layers_ms() ? "the layers' names tell no ONNX nodes or modules\n" : "the layers have no times\n";

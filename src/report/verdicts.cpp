@@ -55,7 +55,9 @@ std::vector<Share> time_by_module(const Report& report) {
   constexpr size_t kDeepest = 16;
   Tally tally;
   std::map<std::vector<size_t>, size_t> tree;  // By the positions of a module's ancestors, and its own.
-  for (const auto& [node, ms] : nodes_in_order(report)) {
+  for (const auto& [name, ms] : nodes_in_order(report)) {
+    const auto recorded = report.node_modules.find(name);
+    const std::string node = recorded == report.node_modules.end() ? name : recorded->second + "/";
     std::vector<size_t> path;
     for (size_t end = node.find('/', 1); end != std::string::npos && path.size() < kDeepest;
          end = node.find('/', end + 1)) {

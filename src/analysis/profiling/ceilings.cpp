@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <ctime>
 
 #include "analysis/profiling/profile.h"
 #include "base/files.h"
@@ -33,7 +34,7 @@ report::Ceilings measure(const BuildOptions& options, bool is_gpu) {
   DType dtype = DType::f32;
   if (is_gpu && options.precision == Precision::fp16) dtype = DType::f16;
   if (is_gpu && options.precision == Precision::bf16) dtype = DType::bf16;
-  const int64_t side = is_gpu ? 4096 : 1024;
+  const int64_t side = is_gpu ? 4096 : 512;
   const int64_t elements = int64_t{1} << (is_gpu ? 25 : 24);
 
   const double product = best_time(options, {dtype, {side, side}},
@@ -60,7 +61,9 @@ std::optional<report::Ceilings> ceilings_of(BuildOptions options) {
   std::string reason;
   const std::string device = open_backend(options, nullptr, unheard, reason)->fingerprint();
   DiskCache cache(options.use_cache ? cache_folder() : "", unheard);
-  const std::string key = formatted("ceilings of {} in {}, by {}", device, options.precision, CUTAWAY_VERSION);
+  // A figure that was measured on a busy machine must not last.
+  const std::string key = formatted("ceilings of {} in {} in hour {}, by {}", device, options.precision,
+                                    std::time(nullptr) / 3600, CUTAWAY_VERSION);
   if (const std::optional<std::string> text = cache.find(key)) {
     const Json json = Json::parse(*text, "the cache");
     return report::Ceilings{json["flops"].number().value(), json["bytes"].number().value(),

@@ -55,7 +55,9 @@ Layer layer_of(const std::string& name, const Json& details) {
               .outputs = ports_in(details["output_type_shape"]),
               .device = std::string(before(provider, "ExecutionProvider"))};
   layer.precision = precision_of(layer);
-  layer.bytes = traffic_of(layer);
+  // These read a part of their input, or none of it.
+  const std::array<Text, 7> partial{"Gather", "Slice", "Shape", "Reshape", "Flatten", "Squeeze", "Unsqueeze"};
+  if (std::ranges::count(partial, layer.type) == 0) layer.bytes = traffic_of(layer);
   layer.flops = flops_of(layer);
   layer.properties = {{"reads", types_of(std::exchange(layer.inputs, {}))},
                       {"writes", types_of(std::exchange(layer.outputs, {}))}};
@@ -81,7 +83,7 @@ void attribute(Report& report, const Model& model) {
   for (Layer& layer : report.layers) {
     if (const std::optional<std::string> node = node_behind(layer.name, nodes)) layer.onnx_nodes = {*node};
   }
-  tensorrt::connect_by_model(report, model, /*names_last_node=*/true);
+  tensorrt::connect_by_model(report, model, /*names_one_node=*/true);
 }
 
 }  // namespace

@@ -21,7 +21,7 @@ struct ProfileRequest {
 // Builds or loads the engine, and times it whole and by layer, in this process.
 report::Report profile_engine(const ProfileRequest& request, Whereabouts& whereabouts);
 
-// What the device of `options` can do at best, measured with our own kernels once and then kept in the cache.
+// What the device of `options` can do at best, measured with our own kernels and kept in the cache for an hour.
 // Nothing for the reference device.
 std::optional<report::Ceilings> ceilings_of(BuildOptions options);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <csignal>
 
 #include "analysis/open_report.h"
 #include "analysis/parse.h"
@@ -110,10 +111,9 @@ std::vector<Report> run_trtexec(const Trtexec& trtexec, Words flags, const Site&
     const std::string how = ending.signal != 0 ? "was ended by " + signal_name(ending.signal)
                                                : formatted("ended with status {}", ending.status);
     Error death(codes::worker_died, "trtexec on {} {}", site.name(), how);
-    parts[0].add_finding(
-        Severity::error,
-        with_log(std::move(death).help("SIGKILL mostly means too little memory; else try another TensorRT"),
-                 site.log()));
+    if (ending.signal == SIGKILL) death.primary().notes.emplace_back("that mostly means that memory ran out");
+    death = with_log(std::move(death).help("try smaller --shapes, or another version of TensorRT"), site.log());
+    parts[0].diagnostics.insert(parts[0].diagnostics.begin(), death.primary());
   } else if (ending.status != 0) {
     parts[0].diagnostics.front().notes.push_back("the full log is " + site.log());
   }

@@ -16,6 +16,9 @@ std::unique_ptr<Backend> make_cuda_backend(const BackendOptions& options);
 // The code is no-device where there is no such GPU, and missing-library where there is one but NVRTC is absent.
 std::optional<Diagnostic> why_no_gpu(int index = 0);
 
+// A note for each of cuBLASLt and cuDNN that is not installed. It loads neither.
+Diagnostics missing_libraries();
+
 struct GpuReport {
   int index = 0;
   std::string name;

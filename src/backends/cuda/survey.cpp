@@ -40,6 +40,20 @@ std::optional<Diagnostic> why_no_gpu(int index) {
   }
 }
 
+Diagnostics missing_libraries() {
+  Diagnostics notes;
+  const Libraries found = installed_libraries();
+  for (const auto& [is_there, name] : {std::pair{found.cublas, cublas_name()}, {found.cudnn, cudnn_name()}}) {
+    if (is_there || is_switched_on("CUTAWAY_NO_LIBRARIES")) continue;
+    notes.push_back(
+        Error(codes::missing_library, "{} was not found, so some layers may run on slow, plain kernels", name.title)
+            .note("fp16 and bf16 hardly need it from Ampere on; fp32 and tf32 do")
+            .help("{}", name.remedy)
+            .primary());
+  }
+  return notes;
+}
+
 Survey survey() {
   Survey found;
   found.libraries = {report_on("driver", "runs the GPU", true, load_driver),

@@ -14,7 +14,7 @@ std::string mangled(std::string name) {
 
 }  // namespace
 
-Attribution::Attribution(const OnnxGraph& graph, const std::vector<report::Layer>& layers, bool names_last_node)
+Attribution::Attribution(const OnnxGraph& graph, const std::vector<report::Layer>& layers, bool names_one_node)
     : graph_(graph), owners_(graph.nodes.size(), -1), held_(layers.size()) {
   for (const OnnxValue& input : graph.inputs) producers_[input.name] = -1;
   for (const StoredTensor& initializer : graph.initializers) producers_.erase(initializer.name);
@@ -46,12 +46,13 @@ Attribution::Attribution(const OnnxGraph& graph, const std::vector<report::Layer
   }
   for (size_t layer = 0; layer < layers.size(); ++layer) {
     for (const NodeRange& range : names[layer].ranges) take_range(layer, range);
-    if (names_last_node && !held_[layer].empty() && graph.nodes[held_[layer][0]].op_type != layers[layer].type) {
+    if (names_one_node && !held_[layer].empty() && graph.nodes[held_[layer][0]].op_type != layers[layer].type) {
       hold_with_ancestors(layer, held_[layer][0], 0);
     }
   }
   for (size_t layer = 0; layer < layers.size(); ++layer) {
     if (!names[layer].kernel_ops.empty()) take_kernel(layer, names[layer].kernel_ops);
+    if (names_one_node) take_unnamed(layer, layers);
     std::ranges::sort(held_[layer]);
   }
 }
@@ -108,6 +109,18 @@ void Attribution::take_range(size_t layer, const NodeRange& range) {
   for (const std::string& part : range.last) last = std::max(last, find(part, false));
   hold(layer, first);
   if (last >= 0) return hold_with_ancestors(layer, last, std::max(first, 0));
+  for (const int node : ready_for(layer)) hold(layer, node);
+}
+
+// They were fused into the layer that feeds them, unless the next layer is one that names no node, such as `BiasGelu`.
+void Attribution::take_unnamed(size_t layer, const std::vector<report::Layer>& layers) {
+  const auto only_moves = [&](size_t at) {
+    const std::string& type = layers[at].type;
+    return held_[at].empty() && (type.starts_with("Reorder") || type.starts_with("Memcpy") || type == "Reshape");
+  };
+  size_t next = layer + 1;
+  while (next < layers.size() && only_moves(next)) ++next;
+  if (only_moves(layer) || (next < layers.size() && held_[next].empty())) return;
   for (const int node : ready_for(layer)) hold(layer, node);
 }
 

@@ -13,7 +13,7 @@ namespace cutaway::tensorrt {
 // Which of a model's nodes each of an engine's layers holds, as far as names tell.
 class Attribution {
  public:
-  Attribution(const OnnxGraph& graph, const std::vector<report::Layer>& layers, bool names_last_node);
+  Attribution(const OnnxGraph& graph, const std::vector<report::Layer>& layers, bool names_one_node);
 
   const std::vector<int>& nodes_of(size_t layer) const { return held_[layer]; }  // In the graph's order.
   int owner_of(int node) const { return owners_[node]; }                         // The first layer to hold it, or -1.
@@ -27,6 +27,7 @@ class Attribution {
   void hold_with_ancestors(size_t layer, int node, int earliest);
   void take_range(size_t layer, const NodeRange& range);
   void take_kernel(size_t layer, const std::vector<KernelOp>& ops);
+  void take_unnamed(size_t layer, const std::vector<report::Layer>& layers);
   std::vector<int> ready_for(size_t layer) const;
 
   const OnnxGraph& graph_;

@@ -3,6 +3,7 @@
 
 #include "base/codes.h"
 #include "onnx/import.h"
+#include "onnx/modules.h"
 #include "onnx/source.h"
 #include "tensorrt/files/attribution.h"
 #include "tensorrt/files/join.h"
@@ -142,11 +143,12 @@ class Wiring {
 
 }  // namespace
 
-void connect_by_model(Report& report, const Model& model, bool names_last_node) {
+void connect_by_model(Report& report, const Model& model, bool names_one_node) {
   report.model = model.name();
   if (report.layers.empty()) return;
+  report.node_modules = module_paths(model);
   const OnnxGraph& graph = model.source().syntax.graph;
-  const Attribution attribution(graph, report.layers, names_last_node);
+  const Attribution attribution(graph, report.layers, names_one_node);
   bool has_match = false;
   for (size_t index = 0; index < report.layers.size(); ++index) has_match |= !attribution.nodes_of(index).empty();
   if (!has_match) {
@@ -158,7 +160,7 @@ void connect_by_model(Report& report, const Model& model, bool names_last_node) 
 
   for (size_t index = 0; index < report.layers.size(); ++index) {
     Layer& layer = report.layers[index];
-    if (names_last_node) layer.onnx_nodes.clear();
+    if (names_one_node) layer.onnx_nodes.clear();
     if (!layer.onnx_nodes.empty()) continue;
     Names op_types;
     for (const int node : attribution.nodes_of(index)) {

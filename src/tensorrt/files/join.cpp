@@ -96,7 +96,7 @@ void sort_bindings(Report& report) {
     const Port& port = written != nullptr ? *written : read != nullptr ? *read : binding;
     const auto complete = [&](std::vector<Port>& ports) {
       const auto found = std::ranges::find(ports, port.name, &Port::name);
-      if (found != ports.end() && port.shape) *found = port;
+      if (found != ports.end() && port.dtype) *found = port;
       return found != ports.end();
     };
     if (complete(report.inputs) || complete(report.outputs)) continue;

@@ -10,7 +10,7 @@ namespace cutaway::tensorrt {
 void join_layers(report::Report& report, const std::vector<report::Layer>& more);
 
 // Gives each layer the model's nodes that its name tells of. If no layer has tensors, they get those of their nodes.
-// With `names_last_node`, a layer's one node stands also for those before it that are in no other layer.
-void connect_by_model(report::Report& report, const Model& model, bool names_last_node = false);
+// With `names_one_node`, as ONNX Runtime's layers do, the nodes that no layer names go to their neighbours.
+void connect_by_model(report::Report& report, const Model& model, bool names_one_node = false);
 
 }  // namespace cutaway::tensorrt

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "onnx/model.h"
+
+namespace cutaway {
+
+// The module that each node was exported from, as "/layer1/layer1.0/layer1.0.conv1", by the node's name. It holds only
+// the nodes for which the exporter recorded that apart from the name, as PyTorch's newer one does.
+std::map<std::string, std::string> module_paths(const Model& model);
+
+}  // namespace cutaway
