@@ -125,8 +125,11 @@ class MappingChooser {
       Mapping mapping = tiled(stored, lanes);
       mapping.repeats = std::clamp<int64_t>(most_points_ / product(mapping.tile), 1, repeats);
       // Tiles one above the other share whatever depends on the column alone, such as a scale for each channel.
-      if (stored > 0 && mapping.tile[stored - 1] == 1 && kernel_.extents[stored - 1] % mapping.repeats == 0) {
-        mapping.tile[stored - 1] = std::exchange(mapping.repeats, 1);
+      // Rows that are shorter than a few sectors count as one.
+      int above = stored - 1;
+      while (above >= 0 && product(std::span(kernel_.extents).subspan(above + 1)) < kWarp) --above;
+      if (above >= 0 && mapping.tile[above] == 1 && kernel_.extents[above] % mapping.repeats == 0) {
+        mapping.tile[above] = std::exchange(mapping.repeats, 1);
       }
       mapping.threads = block_for(parallel_tiles(kernel_, mapping) / mapping.repeats);
       add(mapping);

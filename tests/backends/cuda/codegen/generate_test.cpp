@@ -225,6 +225,16 @@ TEST_F(Generated, QuickFunctionsAreOffByAtMostOneRounding) {
   }
 }
 
+TEST_F(Generated, IndicesAreWideOnlyWhereTheyMustBe) {
+  const auto source_for = [](int64_t rows) {
+    const Kernel kernel = copy_kernel({0, DType::f16, 0, {rows, 1 << 16}, {1 << 17, 1}}, DType::f32);
+    const std::string text = generate(kernel, {1, 1}, {}).front().source.text;
+    return text.substr(text.find("__launch_bounds__"));
+  };
+  EXPECT_THAT(source_for(1 << 13), testing::Not(testing::HasSubstr("long long")));
+  EXPECT_THAT(source_for(1 << 15), testing::HasSubstr("const long long"));
+}
+
 TEST_F(Generated, GatherOutOfRangeRaisesTheFault) {
   want(gather(weights({9, 8}), input({4}, DType::i64), 0));
   collect(std::move(graph_), {});
