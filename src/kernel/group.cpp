@@ -38,10 +38,14 @@ std::string title(const Group& group) {
   std::vector<std::string> words;
   if (group.anchor) words.emplace_back(group.anchor->name());
   bool converts = false;
-  for (const Instruction& in : group.kernel.body) {
+  const std::vector<Instruction>& body = group.kernel.body;
+  for (const Instruction& in : body) {
     converts = converts || in.kind == Kind::cast;
     std::string word;
     if (in.kind == Kind::map) word = to_string(in.fn);
+    if (word == "select" && body[in.arguments[0]].kind == Kind::inside) {
+      word = body[in.arguments[2]].kind == Kind::literal ? "pad" : "concat";
+    }
     if (in.kind == Kind::reduce) word = formatted("reduce_{}", in.reduction);
     if (in.kind == Kind::position) word = "gather";
     if (!word.empty() && std::ranges::count(words, word) == 0) words.push_back(std::move(word));
