@@ -1,5 +1,6 @@
 """Bad input gets its cause, a next step and the right exit status, as text and as JSON."""
 
+import re
 import resource
 import subprocess
 
@@ -8,6 +9,7 @@ import pytest
 
 from tests.support.models import normal, write_model
 from tests.support.program import PROGRAM, has_gpu, run, run_json
+from tools.provision import toolchain_program
 
 
 def refuses(words, status, code, *mentions, **options):
@@ -109,6 +111,27 @@ def test_cuda_never_falls_back_to_the_cpu(model_or_engine, device, tmp_path):
     words = ["run", model_or_engine, "--device", device, "--outputs", "answers"]
     refuses(words, 3, "no-device", env={"CUDA_VISIBLE_DEVICES": ""})
     assert not (tmp_path / "answers").exists()
+
+
+def test_a_missing_cuda_library(model_gn, tmp_path):
+    """A stand-in driver offers one GPU and CUDA 12, for which this machine has no NVRTC."""
+    bodies = dict.fromkeys(map(bytes.decode, re.findall(rb"(?<=\0)cu[A-Z]\w+(?=\0)", PROGRAM.read_bytes())), "")
+    bodies |= {
+        "cuDriverGetVersion": "*out = 12040;",
+        "cuDeviceGetCount": "*out = 1;",
+        "cuDeviceGetAttribute": "*out = 8;",
+    }
+    source = "".join(f'extern "C" int {name}(int* out) {{ {body} return 0; }}\n' for name, body in bodies.items())
+    compile_stdin = [toolchain_program("g++"), "-shared", "-fPIC", "-o", "libcuda.so.1", "-xc++", "-"]
+    subprocess.run(compile_stdin, input=source, text=True, check=True)
+    env = {"CUTAWAY_CUDA_PATH": str(tmp_path)}
+    if any(found["name"] == "NVRTC" and found["path"] for found in run_json("doctor", env=env)["libraries"]):
+        pytest.skip("this machine has NVRTC 12")
+
+    refuses(["run", model_gn, "--device", "cuda"], 3, "missing-library", "NVRTC", "pip install", env=env)
+    report = run_json("run", model_gn, env=env)
+    assert report["device"] == "cpu"
+    assert "missing-library" in [found["code"] for found in report["diagnostics"]]
 
 
 def test_out_of_memory():
