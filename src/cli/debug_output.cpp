@@ -82,6 +82,7 @@ std::string add_examination(Summary& summary, const debug::Examination& examinat
       .set("first_bad", first_bad_json(examination))
       .set("outputs", outputs)
       .set("errors", errors_json(examination));
+  std::ranges::copy(examination.diagnostics, std::back_inserter(summary.result.diagnostics));
   if (first_bad) summary.result.diagnostics.push_back(first_bad->diagnostic);
 
   std::vector<const debug::TensorError*> worst;

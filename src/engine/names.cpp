@@ -53,7 +53,7 @@ Error unknown_name(const std::vector<std::string>& names, const std::string& pat
   std::ranges::sort(ranked);
   std::vector<std::string> nearest;
   for (const auto& [edits, length, name] : ranked) {
-    if (nearest.size() < 3 && 2 * edits <= typed.size()) nearest.push_back(name);
+    if (nearest.size() < 3 && 3 * edits <= typed.size()) nearest.push_back(name);
   }
   Error error(codes::unknown_name, "the model has no {} `{}`", kind, pattern);
   if (nearest.empty()) return std::move(error).help("`cutaway view` shows the names; a pattern may use * and ?");

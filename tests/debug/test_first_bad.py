@@ -67,7 +67,9 @@ def test_the_repair_holds_on_an_evaluator_that_is_not_ours(folder, tmp_path):
     graph = onnx.shape_inference.infer_shapes(onnx.load(fixed)).graph
     assert any(value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT16 for value in graph.value_info)
     assert 0 < len(fix["fp32_nodes"]) <= 4
-    assert is_right(peer_outputs(fixed, **{value.name: x for value, x in zip(graph.input, inputs, strict=True)}), expected)
+    assert is_right(
+        peer_outputs(fixed, **{value.name: x for value, x in zip(graph.input, inputs, strict=True)}), expected
+    )
 
     run("run", model, "--inputs", folder, "--outputs", tmp_path, *shlex.split(fix["options"]))
     assert is_right(arrays(tmp_path, "output"), expected)
@@ -134,3 +136,10 @@ def test_a_model_that_is_fp16_already_is_compared_with_fp32(tmp_path):
     model = write_model(tmp_path / "m.onnx", "g (float16[2] x) => (float16[2] y) { a = Mul(x, x)  y = Sqrt(a) }")
     bad = cutaway.debug(model, {"x": np.float16([1, 300])}, simulate="fp16")["first_bad"]
     assert (bad["tensor"], bad["kind"]) == ("a", "overflow")
+
+
+def test_random_numbers_are_not_taken_for_a_fault(tmp_path):
+    body = "a = Relu(x)  noise = RandomNormalLike(a)  y = Add(a, noise)"
+    report = cutaway.debug(write_model(tmp_path / "m.onnx", f"g (float[64] x) => (float[64] y) {{ {body} }}"))
+    assert report["first_bad"] is None
+    assert [each["code"] for each in report["diagnostics"]] == ["debug-silent"]

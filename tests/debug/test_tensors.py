@@ -94,7 +94,13 @@ def test_the_report_holds_the_errors(tmp_path):
 
 def test_trtexecs_flags_write_its_files(tmp_path):
     np.load("data/input_0.npy").tofile("x.raw")
-    words = ["--onnx=model_gn.onnx", "--shapes=input:2x3x32x32", "--loadInputs=input:x.raw", "--iterations=1", "--duration=0"]
+    words = [
+        "--onnx=model_gn.onnx",
+        "--shapes=input:2x3x32x32",
+        "--loadInputs=input:x.raw",
+        "--iterations=1",
+        "--duration=0",
+    ]
     words += [f"--markDebug={CONV}", f"--saveDebugTensors={CONV}:conv.raw", "--markUnfusedTensorsAsDebugTensors"]
     run("trtexec", *words, "--saveAllDebugTensors=summary,numpy,string,raw")
     expected = peer_tensors()
@@ -140,7 +146,9 @@ def test_any_number_of_rewrites_gives_the_right_answer():
     assert debug("--bisect")["bisect"]["rewrites"] is None
 
 
-@pytest.mark.parametrize("words", ["--simulate fp8", "--simulate fp16 --precision fp16", "--check true", "--fix --reduce"])
+@pytest.mark.parametrize(
+    "words", ["--simulate fp8", "--simulate fp16 --precision fp16", "--check true", "--fix --reduce"]
+)
 def test_options_that_do_not_go_together(words):
     assert debug(*words.split(), status=2)["diagnostics"][0]["code"] == "usage"
 

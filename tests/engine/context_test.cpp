@@ -1,5 +1,6 @@
 #include <thread>
 
+#include "engine/devices.h"
 #include "engine/fake_backend.h"
 #include "evaluate/evaluate.h"
 #include "support/graphs.h"
@@ -77,13 +78,16 @@ Graph branches() {
 }
 
 struct Running : testing::TestWithParam<std::string> {
+  void SetUp() override {
+    if (GetParam() == "cuda" && !is_available("cuda")) GTEST_SKIP() << "there is no GPU";
+  }
   Engine build(Graph graph) {
     return Engine::build(std::move(graph),
                          GetParam() == "fake" ? gpu.options() : BuildOptions{.device = GetParam(), .use_cache = false});
   }
   FakeGpu gpu;
 };
-INSTANTIATE_TEST_SUITE_P(Devices, Running, testing::Values("reference", "cpu", "fake"),
+INSTANTIATE_TEST_SUITE_P(Devices, Running, testing::Values("reference", "cpu", "fake", "cuda"),
                          [](const auto& info) { return info.param; });
 
 TEST_P(Running, OneEngineTakesAnySizeAndEarlierOutputsStayAsTheyWere) {
@@ -176,6 +180,7 @@ TEST_P(Running, ASizeThatWasOnlyAssumedDoesNotFailTheBuild) {
 }
 
 TEST_P(Running, SharedInputsAndGivenBuffersAreUsedWhereTheyLie) {
+  if (GetParam() == "cuda") GTEST_SKIP() << "it gives the host's memory as the device's";
   Context context = build(sum_of_two()).create_context();
   const auto on_device = [](Tensor& tensor) {
     return Array(tensor.dtype(), tensor.shape(), Memory(Memory(), tensor.data()));

@@ -30,7 +30,9 @@ def test_any_changed_byte_and_any_cut_is_refused(saved, tmp_path):
             (tmp_path / "bad").write_bytes(content)
             with pytest.raises(cutaway.Error) as caught:
                 cutaway.load(tmp_path / "bad")
-            assert caught.value.diagnostics[0].code == ("wrong-file-kind" if content[:16] != whole[:16] else "damaged-file")
+            assert caught.value.diagnostics[0].code == (
+                "wrong-file-kind" if content[:16] != whole[:16] else "damaged-file"
+            )
 
 
 def test_a_newer_format_is_named(saved):

@@ -41,16 +41,25 @@ std::vector<Tensor> Calculator::operator()(const Op& op, const std::vector<Tenso
   if (reference_only_ || !(op.is<MatMul>() || op.is<Conv>() || op.is<ConvTranspose>() || op.is<Attention>())) {
     return evaluate(op, operands);
   }
+  // The fast convolutions take only constant weights.
+  const bool holds_weights = op.is<Conv>() || op.is<ConvTranspose>();
+  const Arrays inputs(operands.begin(), operands.end() - (holds_weights ? 1 : 0));
   auto graph = std::make_shared<Graph>();
-  Values inputs;
-  for (const Tensor& operand : operands)
-    inputs.push_back(graph->add_input("", {operand.dtype(), to_shape(operand.shape())}));
-  graph->add_output("", graph->emit(op, inputs));
+  Values values;
+  for (const Array& input : inputs) values.push_back(graph->add_input("", {input.dtype(), to_shape(input.shape())}));
+  if (holds_weights) values.push_back(constant(*graph, operands[1]));
+  graph->add_output("", graph->emit(op, values));
   if (!is_heavy(op, operands, graph->outputs()[0].value.type())) return evaluate(op, operands);
 
-  const Program& program = cpu().programs.try_emplace(to_string(*graph), graph, cpu().compiler.weights()).first->second;
-  const Array result = cpu_->runner.run(program, Arrays(operands.begin(), operands.end()))[0];
-  return {cpu_->runner.executor().to_host(result)};
+  Cpu& host = cpu();
+  const auto program = host.programs.try_emplace(to_string(*graph), graph, host.compiler.weights()).first;
+  const Tensor result = host.runner.executor().to_host(host.runner.run(program->second, inputs)[0]);
+  if (holds_weights) {
+    host.runner.latest_plans.clear();
+    host.runner.executor().forget_plans();
+    host.programs.erase(program);
+  }
+  return {result};
 }
 
 }  // namespace cutaway::debug

@@ -5,6 +5,8 @@
 
 #include "base/codes.h"
 #include "base/log.h"
+#include "evaluate/control_flow.h"
+#include "ops/builder.h"
 
 namespace cutaway::debug {
 namespace {
@@ -18,6 +20,24 @@ std::optional<DType> half_of(const Graph& graph, Precision precision) {
     }
   }
   return std::nullopt;
+}
+
+// Adds the nodes whose results follow from random numbers, which no two runtimes draw alike. Returns whether there are
+// any.
+bool find_random(const Graph& graph, bool inputs_are_random, std::set<const Node*>& found) {
+  const size_t before = found.size();
+  bool sizes_are_random = false;
+  for (const Node* node : graph.nodes()) {
+    bool is_random =
+        node->op().is<Random>() || (inputs_are_random && node->op().is<Input>()) ||
+        (sizes_are_random && !std::ranges::all_of(node->types(), is_static, &Type::shape)) ||
+        std::ranges::any_of(node->operands(), [&](Value operand) { return found.contains(&operand.node()); });
+    for (const std::shared_ptr<const Graph>& subgraph : subgraphs_of(*node))
+      is_random |= find_random(*subgraph, is_random, found);
+    if (is_random) found.insert(node);
+    sizes_are_random |= is_random && node->op().role() == Role::dynamic;
+  }
+  return found.size() > before;
 }
 
 // Other frameworks often add or drop axes of size 1.
@@ -62,6 +82,12 @@ void run_listening(Context& context, const std::set<std::string>& tensors, Oracl
 double default_tolerance(const Graph& graph, Precision precision) {
   const std::optional<DType> half = half_of(graph, precision);
   if (half == DType::bf16) return 8 * kHalfTolerance;  // It has three bits fewer.
+  // A value on the edge between two steps of a quantiser may go either way.
+  const auto quantises = [](const Node* node) {
+    return node->op().is<Cast>() && is_float(node->operands()[0].dtype()) && node->types()[0].dtype != DType::boolean &&
+           byte_size(node->types()[0].dtype) == 1;
+  };
+  if (std::ranges::any_of(graph.nodes(), quantises)) return 0.1;
   return half || precision == Precision::tf32 ? kHalfTolerance : 1e-3;
 }
 
@@ -74,9 +100,18 @@ Examination examine(const Engine& engine, const Graph& graph, const std::vector<
   examination.tolerance = settings.tolerance.value_or(default_tolerance(graph, precision));
 
   const NamedValues values = values_by_name(graph);
+  std::set<const Node*> random;
+  if (find_random(graph, /*inputs_are_random=*/false, random)) {
+    Diagnostic warning =
+        Error(codes::debug_silent, "the model draws random numbers, so what follows from them is not compared")
+            .help("--simulate compares those tensors too, on one draw")
+            .primary();
+    warning.severity = Severity::warning;
+    examination.diagnostics.push_back(warning);
+  }
   std::set<std::string> tensors;
   for (const auto& [name, value] : values) {
-    if (value.node().op().role() != Role::source) tensors.insert(name);
+    if (value.node().op().role() != Role::source && !random.contains(&value.node())) tensors.insert(name);
   }
   const int total = static_cast<int>(tensors.size());
   Context context = engine.create_context();
