@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "base/log.h"
+#include "report/report.h"
 
 namespace cutaway {
 namespace {
@@ -29,15 +29,8 @@ Benchmark time_runs(Context& context, int least_runs, double least_seconds) {
 }  // namespace
 
 Latency latency_of(std::vector<double> milliseconds) {
-  std::ranges::sort(milliseconds);
-  const size_t count = milliseconds.size();
-  const auto percentile = [&](size_t percent) { return milliseconds[(count * percent + 99) / 100 - 1]; };
-  return {.min = milliseconds.front(),
-          .median = (milliseconds[(count - 1) / 2] + milliseconds[count / 2]) / 2,
-          .mean = std::reduce(milliseconds.begin(), milliseconds.end()) / static_cast<double>(count),
-          .p90 = percentile(90),
-          .p99 = percentile(99),
-          .max = milliseconds.back()};
+  const auto [min, median, mean, p90, p99, max] = report::statistics_of(std::move(milliseconds));
+  return {min.value(), *median, *mean, *p90, *p99, *max};
 }
 
 Json to_json(const Latency& latency) {

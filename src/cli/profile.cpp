@@ -50,9 +50,9 @@ Words words_for(const Arguments& arguments, const Options& options, const Tempor
   Words words;
   for (const Option& option : options) {
     for (std::string value : arguments.texts(option.name)) {
-      if (folder != nullptr && (option.name == "--inputs" || option.name == "--input")) {
+      if (folder != nullptr && (option.name.starts_with("--input") || option.name == "--plugin")) {
         const size_t start = option.name == "--input" && access(value.c_str(), F_OK) != 0 ? value.find('=') + 1 : 0;
-        const std::string name = formatted("given-{}", words.size());
+        const std::string name = formatted("./given-{}", words.size());
         link_into(*folder, name, value.substr(start));
         value.replace(start, value.size(), name);
       }
@@ -65,6 +65,9 @@ Words words_for(const Arguments& arguments, const Options& options, const Tempor
 
 Options worker_options() { return measuring_options() + Options{{"--source", "", ""}}; }
 
+// Every command takes --plugin without declaring it.
+Options forwarded_options() { return worker_options() + Options{{"--plugin", "FILE", ""}}; }
+
 Report report_in(const Json& result, const std::string& log) {
   if (report::is_report(result)) return report::report_from_json(result, "the worker's report");
   Error error(report::diagnostics_from_json(result["diagnostics"]));
@@ -74,7 +77,7 @@ Report report_in(const Json& result, const std::string& log) {
 }
 
 Report profile_here(const Arguments& arguments, const Supervision& supervision) {
-  Words words = words_for(arguments, worker_options(), nullptr);
+  Words words = words_for(arguments, forwarded_options(), nullptr);
   words.insert(words.begin(), "profile-worker");
   words.insert(words.end(), {"--", arguments.text("FILE")});
   return report_in(run_worker(words, supervision), supervision.log);
@@ -83,7 +86,7 @@ Report profile_here(const Arguments& arguments, const Supervision& supervision) 
 // The Cutaway there supervises its own worker.
 Report profile_there(const Arguments& arguments, const Site& site) {
   const TemporaryFolder folder;
-  Words words = words_for(arguments, worker_options() + Options{{"--timeout", "SECONDS", ""}}, &folder);
+  Words words = words_for(arguments, forwarded_options() + Options{{"--timeout", "SECONDS", ""}}, &folder);
   words.insert(words.begin(), {"profile", stage_subject(arguments.text("FILE"), folder), "--json", "-v"});
   const Ending ending =
       site.run(formatted("{} {} >out/result", cutaway_at(site), shell_words(words)), folder, "profiling");

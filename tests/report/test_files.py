@@ -105,7 +105,8 @@ def test_names_give_branches_and_regions(inspect, tmp_path):
     model = write_model(
         tmp_path / "model.onnx",
         """g (float[1,4] x) => (float[1,4] y) {
-            [m] a = MatMul(x, w) [r] b = Relu(a) [s] c = Sigmoid(b) [t] d = Tanh(c) [e] f = Exp(d) [sum] y = Add(f, b) }""",
+            [m] a = MatMul(x, w) [r] b = Relu(a) [s] c = Sigmoid(b)
+            [t] d = Tanh(c) [e] f = Exp(d) [sum] y = Add(f, b) }""",
         w=normal(4, 4),
     )
     names = ["w + m + r", "{ForeignNode[s...e]}", "Reformatting CopyNode for Input Tensor 1 to PWN(sum)", "PWN(sum)"]
@@ -124,8 +125,8 @@ def test_names_give_branches_and_regions(inspect, tmp_path):
         ("Error Code 10: Internal Error (Could not find any implementation for node Conv_3.)", "Conv_3", "workspace"),
         ("Error Code 4: Internal Error (Network has dynamic or shape inputs, but no optimization profile has been "
          "defined.)", None, "--minShapes"),
-        ("Error Code 4: Internal Error (Reshape_7: reshape would change volume 8 to 4)", "Reshape_7", "--dynamic-batch"),
-        ("Error Code 4: Internal Error (If_2: IIfConditionalOutputLayer inputs must have the same shape.)", "If_2", "If"),
+        ("Error Code 4: Internal Error (Reshape_7: reshape would change volume)", "Reshape_7", "--dynamic-batch"),
+        ("Error Code 4: Internal Error (If_2: IIfConditionalOutputLayer inputs differ.)", "If_2", "If"),
         ("IShuffleLayer applied to shape tensor must have 0 or 1 reshape dimensions", None, "--fold"),
         ("The engine plan file is generated on an incompatible device, expecting compute 8.6", None, "again"),
         ("Serialization assertion magicTagRead == kMAGIC_TAG failed.Magic tag does not match", None, "inspect"),
@@ -145,6 +146,31 @@ def test_a_pasted_error_is_explained(inspect, message, node, remedy):
     (error,) = inspect(f"[E] [TRT] {message}\n[E] Engine set up failed\n")["diagnostics"]
     assert (error["severity"], error["node"]) == ("error", node)
     assert remedy in error["help"][0]
+
+
+def test_an_old_parser_gives_only_the_nodes_position(inspect, tmp_path):
+    log = """While parsing node number 1 [Relu]:
+ModelImporter.cpp:296 In function importModel:
+[5] Assertion failed: tensors.count(input_name)
+[E] Failed to parse onnx file
+"""
+    model = write_model(tmp_path / "m.onnx", "g (float[1] x) => (float[1] y) { [a] t = Neg(x) [b] y = Relu(t) }")
+    ((alone,), (joined,)) = inspect(log)["diagnostics"], inspect(log, model)["diagnostics"]
+    assert (alone["node"], joined["node"]) == (None, "b")
+    assert "node number 1, of type Relu" in alone["notes"][-1]
+    dumped = log.replace("Model", '--- Begin node ---\nname: "c"\nop_type: "Relu"\n--- End node ---\nERROR: Model', 1)
+    assert [error["node"] for error in inspect(dumped)["diagnostics"]] == ["c"]
+
+
+@pytest.mark.parametrize("on_dla", ["{a,b},", "[DlaLayer] {ForeignNode[a...b]}"])
+def test_placement_under_the_old_headings(inspect, on_dla):
+    lines = ["--------------- Layers running on DLA: ", on_dla, "--------------- Layers running on GPU: ", "c + d, e,"]
+    layers = inspect("".join(f"[I] [TRT] {line}\n" for line in lines))["layers"]
+    assert [(layer["device"], *layer["onnx_nodes"]) for layer in layers] == [
+        ("DLA", *"ab"),
+        ("GPU", *"cd"),
+        ("GPU", "e"),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/codes.h"
+#include "onnx/source.h"
 #include "report/scan.h"
 #include "tensorrt/files/files.h"
 #include "tensorrt/files/names.h"
@@ -113,6 +114,21 @@ void sort_bindings(Report& report) {
   report.bindings = unsorted;
 }
 
+// Old parsers give only a node's position and type, and perhaps its first output.
+void name_node(Diagnostic& diagnostic, const std::optional<Model>& model) {
+  if (!diagnostic.node || diagnostic.node->op_type.empty()) return;
+  SourceNode& node = *diagnostic.node;
+  if (model && node.index < std::ssize(model->source().syntax.graph.nodes)) {
+    const OnnxNode& listed = model->source().syntax.graph.nodes[node.index];
+    const bool agrees = node.name.empty() || std::ranges::count(listed.outputs, node.name) > 0;
+    if (agrees && listed.op_type == node.op_type) node.name = listed.display_name();
+  }
+  if (!node.name.empty()) return;
+  diagnostic.notes.push_back(
+      formatted("it is node number {}, of type {}; give the model too for its name", node.index, node.op_type));
+  diagnostic.node.reset();
+}
+
 int rank_of(const Report& part) {
   if (part.kind == "tensorrt-layers") return 0;
   return part.kind == "tensorrt-log" ? 2 : 1;  // Its tables are rounded, and leave rows out.
@@ -158,6 +174,8 @@ Report combine(std::vector<Report> parts, const std::optional<Model>& model) {
   }
   report.kind = kinds.contains("tensorrt-engine") ? "tensorrt-engine" : kinds.size() == 1 ? *kinds.begin() : "tensorrt";
   if (report.runtime.empty()) report.runtime = "tensorrt";
+
+  for (Diagnostic& diagnostic : report.diagnostics) name_node(diagnostic, model);
 
   const auto has_tensors = [](const Layer& layer) { return !layer.outputs.empty(); };
   if (!report.layers.empty() && std::ranges::none_of(report.layers, has_tensors)) {

@@ -43,21 +43,26 @@ Line without_prefix(Text whole) {
   }
 }
 
+// Up to TensorRT 7 the parser printed these itself, with no prefix.
+bool opens_complaint(Text line) {
+  return (line.ends_with(':') && contains(line, " In function ")) || line.starts_with("In node ") ||
+         line.starts_with("--- Begin node");
+}
+
 // The parser's errors run over several lines, of which only the first has a prefix.
 class LogReader {
  public:
   void take(Text whole) {
     const Line line = without_prefix(whole);
     const size_t banner = line.level == 0 ? whole.find("&&&& ") : Text::npos;
-    const bool begins_error = line.level == 0 && (whole.starts_with("ERROR: ") || whole.starts_with("In node "));
+    const bool begins_error = line.level == 0 && opens_complaint(whole);
     if (line.level == 0 && banner == Text::npos && !begins_error && continues_complaint(whole)) {
       if (complaint_.size() < kLongestComplaint) (complaint_ += '\n') += whole;
       return;
     }
     flush();
     if (banner != Text::npos) return take_banner(whole.substr(banner + 5));
-    if (line.level == 'E' || line.level == 'F' ||
-        (begins_error && (contains(whole, "In function ") || whole.starts_with("In node ")))) {
+    if (line.level == 'E' || line.level == 'F' || begins_error) {
       complaint_ = line.text;
       return;
     }

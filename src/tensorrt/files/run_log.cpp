@@ -109,7 +109,7 @@ bool RunLog::take_in_section(char level, Text message) {
     if (section == Section::bindings) report_.bindings.push_back({std::string(message)});
     goes_on = true;
   }
-  if (section == Section::old_dla || section == Section::old_gpu) {
+  if ((section == Section::old_dla || section == Section::old_gpu) && !contains(message, "Layer] ")) {
     for (const Text name : split_outside_brackets(message, ","))
       place(name, "", section == Section::old_dla ? "DLA" : "GPU");
     return true;
