@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/mapped_pages.h"
 #include "evaluate/evaluate.h"
 #include "passes/match.h"
 #include "passes/rules.h"
@@ -57,11 +58,14 @@ Outcome fold(Rewriter& rewriter, Value root) {
     const Tensor& stored = *constant_of(beneath_broadcast(operand));
     operands.push_back(constant_of(operand) ? stored : evaluate(operand.node().op(), {stored}).front());
   }
-  if (std::optional<Tensor> quick = evaluate_on_weights(root.node().op(), operands)) {
-    return rewriter.replace(root, constant(root.graph(), *std::move(quick)));
-  }
+  const auto replace_by = [&](Tensor result) {
+    for (const Tensor& operand : operands) release_mapped_pages(operand.data(), operand.bytes());
+    return rewriter.replace(root, constant(root.graph(), std::move(result)));
+  };
+  if (std::optional<Tensor> quick = evaluate_on_weights(root.node().op(), operands))
+    return replace_by(*std::move(quick));
   try {
-    return rewriter.replace(root, constant(root.graph(), evaluate(root.node().op(), operands).front()));
+    return replace_by(evaluate(root.node().op(), operands).front());
   } catch (const Error& error) {
     // The node may lie in a branch that is never taken. If it does run, the run reports the fault.
     if (error.blame() != Blame::input) throw;

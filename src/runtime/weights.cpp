@@ -5,6 +5,8 @@
 #include <mutex>
 #include <tuple>
 
+#include "base/mapped_pages.h"
+
 namespace cutaway {
 namespace {
 
@@ -82,6 +84,7 @@ Memory WeightStore::find_or_place(const Tensor& constant, std::string layout, co
   const std::scoped_lock lock(entry->mutex);
   if (Memory memory = entry->memory.lock()) return memory;
   const auto copy = std::make_shared<Copy>(constant, state_->place(pack()));
+  if (copy->memory.get() != constant.data()) release_mapped_pages(constant.data(), constant.bytes());
   Memory memory(copy, copy->memory.get());
   entry->memory = memory;
   return memory;

@@ -13,7 +13,9 @@ class ParallelKernel {
 
  private:
   Machine* machine_;
-  Program program_;
+  std::vector<Program> pieces_;
+  int64_t most_tiles_ = 0;
+  int64_t work_ = 0;
   Region scratch_;
 };
 

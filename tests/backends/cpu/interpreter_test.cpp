@@ -46,7 +46,8 @@ TEST(CpuInterpreter, ComputesEveryFunctionOfEveryType) {
 
 TEST(CpuInterpreter, IsAccurateAtEveryScaleAndAtSpecialValues) {
   const Graph graph = every_function_of(f32, {1}, {1});
-  for (const double x : {0.0, 1e-20, -1e-4, 0.3, -0.58, 0.62, -1.5, 4.0, 11.0, 80.0, 1e20, kInfinity, std::nan("")}) {
+  for (const double x :
+       {0.0, 1e-20, -1e-4, 0.3, -0.58, 0.62, -1.5, 4.0, 11.0, 80.0, -200.0, 1e20, kInfinity, std::nan("")}) {
     SCOPED_TRACE(x);
     check_tactics(graph, {Tensor::filled(f32, {1}, x), Tensor::filled(f32, {1}, 2.0)}, 3e-6);
   }
@@ -114,6 +115,17 @@ TEST(CpuInterpreter, MovesData) {
       [](Graph& g) { return g.emit(Pool{Reduction::max, {3, 3}, window(2, 2, 1)}, {input(g, {2, 13, 15, 20})}); });
   check_tactics(
       [](Graph& g) { return g.emit(Pool{Reduction::sum, {2, 3}, window(2, 1, 1, 2)}, {input(g, {1, 9, 9, 3})}); });
+}
+
+TEST(CpuInterpreter, CutsLargeKernelsAtTheirGuards) {
+  const auto joined = [](Graph& g) {
+    const Value rows = gather(input(g, {9, 1}), input(g, {2, 20, 21}, i64), 0);
+    return concat({input(g, {2, 20, 21, 5}), rows, map(Fn::exp, input(g, {2, 20, 21, 30}))}, 3);
+  };
+  check_tactics([&](Graph& g) { return map(Fn::relu, joined(g) * input(g, {36})); });
+  check_tactics([&](Graph& g) { return g.emit(Pad{{0, 1, 2, 0}, {1, 0, 3, 4}}, {joined(g), scalar(g, f32, 1.5)}); });
+  check_tactics([&](Graph& g) { return g.emit(Pool{Reduction::sum, {3, 3}, window(2, 2, 1)}, {joined(g)}); });
+  check_tactics([&](Graph& g) { return reduce(Reduction::sum, joined(g), {3}); });
 }
 
 TEST(CpuInterpreter, ReportsAnIndexOutOfRange) {

@@ -2,11 +2,24 @@
 
 #include <sys/mman.h>
 
+#include <atomic>
+#include <cstdlib>
 #include <cstring>
 #include <map>
 
 #include "backends/cpu/backend.h"
 #include "backends/reference/backend.h"
+
+namespace {
+std::atomic<int64_t> allocations = 0;
+}
+
+void* operator new(size_t bytes) {
+  ++allocations;
+  return std::malloc(bytes);
+}
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t /*bytes*/) noexcept { std::free(memory); }
 
 namespace cutaway::cpu {
 namespace {
@@ -45,6 +58,8 @@ class Trial {
         names.insert(tactic.name);
         EXPECT_THAT(run(*step, inputs, group.outputs), AreCloseTo(expected, tolerance)) << tactic.name << " for\n"
                                                                                         << signature(group);
+        const bool is_ours = !tactic.name.starts_with("onednn") && tactic.name != "evaluator";
+        EXPECT_FALSE(is_ours && allocated_) << tactic.name << " allocates while it runs";
       }
     };
     const Group* previous = nullptr;
@@ -89,7 +104,9 @@ class Trial {
     for (const Value output : outputs)
       to.push_back(results.emplace_back(fenced(output.dtype(), to_ints(output.shape()))).data());
     Tensor workspace = fenced(DType::u8, {static_cast<int64_t>(step.workspace_bytes())});
+    const int64_t before = allocations;
     step.run({from, to, workspace.data(), *stream_, 7});
+    allocated_ = allocations != before;
     return results;
   }
 
@@ -98,6 +115,7 @@ class Trial {
   WeightStore weights_;
   Graph graph_;
   Schedule schedule_;
+  bool allocated_ = false;  // In the latest run.
   std::map<Value, Tensor> values_;
 };
 

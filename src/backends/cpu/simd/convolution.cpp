@@ -192,6 +192,7 @@ void depthwise_row(const DepthwiseRow& job) {
   if (is(3, 1)) return depthwise_with<3, 1>(job);
   if (is(3, 2)) return depthwise_with<3, 2>(job);
   if (is(5, 1)) return depthwise_with<5, 1>(job);
+  if (is(5, 2)) return depthwise_with<5, 2>(job);
   if (is(7, 1)) return depthwise_with<7, 1>(job);
   depthwise_with<0, 1>(job);
 }

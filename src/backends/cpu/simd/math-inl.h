@@ -104,12 +104,20 @@ HWY_INLINE Floats erf(Floats x) {
   return hn::IfThenElse(size < splat(0.6F), x * near, hn::CopySignToAbs(far, x));
 }
 
-HWY_INLINE Floats sigmoid(Floats x) { return splat(1) / (splat(1) + exp(hn::Neg(x))); }
+// With AVX-512 a division takes as long as twenty other operations, and one of Newton's steps does as well.
+// It is for x of at least 1.
+HWY_INLINE Floats reciprocal(Floats x) {
+  if constexpr (kLanes < 16) return splat(1) / x;
+  const Floats guess = hn::ApproximateReciprocal(x);
+  return hn::IfThenElse(x < splat(kInfinity), hn::MulAdd(guess, hn::NegMulAdd(x, guess, splat(1)), guess), guess);
+}
+
+HWY_INLINE Floats sigmoid(Floats x) { return reciprocal(splat(1) + exp(hn::Neg(x))); }
 
 HWY_INLINE Floats tanh(Floats x) {
   const Floats size = hn::Abs(x);
   const Floats near = polynomial(x * x, 1.0F, -0.333329588F, 0.133209407F, -0.0526840352F, 0.0164585449F);
-  const Floats far = splat(1) - splat(2) / (exp(size + size) + splat(1));
+  const Floats far = hn::NegMulAdd(splat(2), reciprocal(exp(size + size) + splat(1)), splat(1));
   return hn::IfThenElse(size < splat(0.55F), x * near, hn::CopySignToAbs(far, x));
 }
 
