@@ -5,7 +5,7 @@ outputs = engine.run({"input": x})
 """
 
 from cutaway import _core
-from cutaway._commands import bench, check, profile, read_report, sweep
+from cutaway._commands import bench, check, profile, quantize, read_report, sweep
 from cutaway._debug import debug
 from cutaway._engine import BuilderConfig, Context, Engine, EngineLayer, build, load
 from cutaway._errors import Diagnostic, Error, InputError, InternalError, Label, MachineError, ModelError, UsageError
@@ -38,6 +38,7 @@ __all__ = [
     "check",
     "debug",
     "load",
+    "quantize",
     "load_plugin",
     "register_operator",
     "profile",

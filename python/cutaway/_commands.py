@@ -81,6 +81,11 @@ def read_report(*files: ModelSource, **options: Any) -> dict[str, Any]:
     return call("inspect", *files, **options)
 
 
+def quantize(model: ModelSource, output: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
+    """Writes an int8 model, and returns the JSON of `cutaway quantize`. It needs `inputs=`, a folder of samples."""
+    return call("quantize", model, output=output, **options)
+
+
 def sweep(*models: ModelSource, **options: Any) -> list[dict[str, Any]]:
     """The rows of `cutaway sweep`, with its options as keywords: `shapes=[{"x": (1, 3)}], precision="fp16"`."""
     os.environ.setdefault("CUTAWAY_PYTHON", sys.executable)  # For `ray=`.
