@@ -1,4 +1,4 @@
-"""Measures `cutaway debug` on BERT-base, and the cost of marks that are not listened to. Then repairs a pretrained T5."""
+"""Measures `cutaway debug` and the cost of unheard marks on BERT-base. Then repairs a pretrained T5."""
 
 import json
 import os
@@ -84,9 +84,8 @@ def main() -> int:
         searches = [[*words, "--device", options.device] for words in SEARCHES]
         rows = [search(options.cutaway, export.model, export.data(1), words) for words in searches]
         ratio = cost_of_marks(options.cutaway, export.model, options.device, options.timeout)
-        print(
-            f"{export.network}\n\n{harness.table(rows, COLUMNS)}\n\nLatency with marks over latency without: {ratio:.3f}\n"
-        )
+        print(f"{export.network}\n\n{harness.table(rows, COLUMNS)}\n")
+        print(f"Latency with marks over latency without: {ratio:.3f}\n", flush=True)
 
     folder = options.work / "t5"
     if not (folder / "input_0.npy").exists():
