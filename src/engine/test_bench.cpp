@@ -104,17 +104,26 @@ double TestBench::time_in_series(const Step& step, double estimate, int samples)
   return 1e3 * std::ranges::min(times) / launches;
 }
 
-std::vector<Tensor> TestBench::results(const Step& step) {
-  const Launch launch = prepare(step);
+void TestBench::poison_outputs() {
+  size_t position = group_.inputs.size();
+  for (const Value output : group_.outputs)
+    stream_.fill(memory_[position++].get(), std::byte{0x7b}, output.type().bytes());
+}
+
+std::vector<Tensor> TestBench::latest_results() {
   std::vector<Tensor> results;
+  size_t position = group_.inputs.size();
   for (const Value output : group_.outputs) {
     Tensor& result = results.emplace_back(output.dtype(), to_ints(output.shape()));
-    stream_.fill(launch.outputs[results.size() - 1], std::byte{0x7b}, result.bytes());
+    stream_.download(result.data(), memory_[position++].get(), result.bytes());
   }
-  step.run(launch);
-  for (size_t i = 0; i < results.size(); ++i)
-    stream_.download(results[i].data(), launch.outputs[i], results[i].bytes());
   return results;
+}
+
+std::vector<Tensor> TestBench::results(const Step& step) {
+  poison_outputs();
+  step.run(prepare(step));
+  return latest_results();
 }
 
 double disagreement(const Tensor& actual, const Tensor& expected) {

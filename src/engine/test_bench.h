@@ -17,8 +17,9 @@ class TestBench {
   // Microseconds for each of many launches back to back, with no cost of the host's: the least of `samples` samples.
   double time_in_series(const Step& step, double estimate, int samples);
 
-  // The outputs of one launch. Elements that it does not write come out huge.
-  std::vector<Tensor> results(const Step& step);
+  void poison_outputs();  // Elements that the next launch does not write come out huge.
+  std::vector<Tensor> latest_results();
+  std::vector<Tensor> results(const Step& step);  // Those two, around one launch.
 
  private:
   Launch prepare(const Step& step);

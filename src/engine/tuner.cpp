@@ -120,6 +120,18 @@ std::vector<Tuner::Field> Tuner::build(std::span<Contest* const> batch, double d
   return fields;
 }
 
+// Microseconds, measured as closely as is worth it and as the budget allows. The first launch may have set a library
+// up.
+double Tuner::settled_time(TestBench& bench, const Step& step, double first, double best) const {
+  const auto affords = [&](double microseconds) { return microseconds / 1e6 < (seconds_ - clock_.seconds()) / 4; };
+  if (!affords(first)) return first;
+  const double alone = std::min(first, bench.time_once(step));
+  // One launch of a library on a GPU can hold 100 us of the host's time, and then suggests too short a series.
+  if (alone > 2 * best + (device_.is_host() ? 30 : 150) || !affords(3 * alone)) return alone;
+  const double time = bench.time_in_series(step, alone, 3);
+  return alone > 20 && time < alone / 2 ? bench.time_in_series(step, time, 3) : time;
+}
+
 void Tuner::race(Contest& contest, Field& field, Stream& stream) {
   const Group& group = contest.work[0]->group;
   TestBench bench(group, device_, stream, weights_);
@@ -133,17 +145,18 @@ void Tuner::race(Contest& contest, Field& field, Stream& stream) {
   for (Candidate& candidate : field) plainest = candidate.step ? &candidate : plainest;
   double best = std::numeric_limits<double>::infinity();
   for (Candidate& candidate : field) {
-    if (!candidate.step || (&candidate != plainest && !timed.empty() && clock_.seconds() > seconds_)) continue;
+    if (!candidate.step) continue;
+    if (clock_.seconds() > seconds_) {
+      // With nothing to check the answers against, the times so far must not decide.
+      for (Candidate* unchecked : timed)
+        unchecked->trial = {unchecked->trial.tactic, std::nullopt, std::string(kNoTime)};
+      return;
+    }
     try {
-      // The first launch may set a library up, so only the second tells whether a candidate is hopeless.
-      double time = bench.time_once(*candidate.step);
-      if (&candidate == plainest) expected = bench.results(*candidate.step);
-      if (&candidate != plainest || time < 1e4) time = std::min(time, bench.time_once(*candidate.step));
-      // One launch of a library on a GPU can hold 100 us of the host's time, and then suggests too short a series.
-      if (const double alone = time; alone < 2 * best + (device_.is_host() ? 30 : 150)) {
-        time = bench.time_in_series(*candidate.step, alone, 3);
-        if (alone > 20 && time < alone / 2) time = bench.time_in_series(*candidate.step, time, 3);
-      }
+      if (&candidate == plainest) bench.poison_outputs();
+      const double first = bench.time_once(*candidate.step);
+      if (&candidate == plainest) expected = bench.latest_results();
+      const double time = settled_time(bench, *candidate.step, first, best);
       candidate.trial = {candidate.trial.tactic, time};
       best = std::min(best, time);
       timed.push_back(&candidate);
@@ -163,7 +176,7 @@ void Tuner::race(Contest& contest, Field& field, Stream& stream) {
   const auto time_of = [](const Candidate* candidate) { return *candidate->trial.microseconds; };
   std::ranges::stable_sort(timed, {}, time_of);
   const int64_t close = std::ranges::count_if(timed, [&](const Candidate* one) { return time_of(one) < 1.15 * best; });
-  for (int round = 0; round < 2 && close > 1 && clock_.seconds() < seconds_; ++round) {
+  for (int round = 0; round < 2 && close > 1 && clock_.seconds() + 16 * best / 1e6 < seconds_; ++round) {
     for (Candidate* leader : std::span(timed).first(std::min<int64_t>(close, 4))) {
       leader->trial.microseconds = std::min(time_of(leader), bench.time_in_series(*leader->step, time_of(leader), 4));
     }

@@ -11,6 +11,8 @@
 
 namespace cutaway {
 
+class TestBench;
+
 // The tactics that compete for the groups of one signature.
 struct Contest {
   std::string heading;  // For the log.
@@ -34,6 +36,7 @@ class Tuner {
   using Field = std::vector<Candidate>;  // One for each of a contest's tactics.
 
   std::vector<Field> build(std::span<Contest* const> batch, double deadline);
+  double settled_time(TestBench& bench, const Step& step, double first, double best) const;
   void race(Contest& contest, Field& field, Stream& stream);
   void conclude(Contest& contest, Field& field) const;
 

@@ -84,6 +84,13 @@ TEST_F(Tuning, ARunnerUpThatIsFasterWithinThePlanWinsIfItIsRight) {
   EXPECT_EQ(gpu.builds, 3);
 }
 
+TEST_F(Tuning, ACandidateThatWouldUseUpTheBudgetRunsOnlyOnce) {
+  int launches = 0;
+  offer({{"fast", 2}, {"plain", 1e8, [&](float* /*output*/) { ++launches; }}});
+  EXPECT_THAT(choices(build().describe()), Each("fast by timing"));
+  EXPECT_EQ(launches, 1);
+}
+
 TEST_F(Tuning, WithNoTimeTakesTheFirstTacticThatBuilds) {
   options.tuning_seconds = 0;
   offer({{.name = "picky", .refuses = true}, {"likely", 5}, {"fast", 2}});
