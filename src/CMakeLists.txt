@@ -36,6 +36,14 @@ add_custom_command(
   COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/backends/cuda -DOUTPUT=${embedded} -P ${embed}
   DEPENDS ${embed} ${cuda_sources})
 
+file(GLOB_RECURSE web_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/web/src/*)
+set(page ${CMAKE_CURRENT_BINARY_DIR}/page.cpp)
+add_custom_command(
+  OUTPUT ${page}
+  COMMAND python3 -m tools.web ${page}
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+  DEPENDS ${PROJECT_SOURCE_DIR}/tools/web.py ${PROJECT_SOURCE_DIR}/web/package-lock.json ${web_sources})
+
 cutaway_folder(base HOT LINKS Threads::Threads ${CMAKE_DL_LIBS} fmt::fmt xxhash dlpack::dlpack nlohmann_json::nlohmann_json)
 cutaway_folder(io USES base LINKS libzip::zip PNG::PNG libjpeg-turbo::turbojpeg)
 cutaway_folder(ir USES base)
@@ -52,7 +60,8 @@ cutaway_folder(engine USES onnx passes reference cpu cuda)
 cutaway_folder(report USES base)
 cutaway_folder(tensorrt USES onnx report)
 cutaway_folder(analysis USES engine io tensorrt)
-cutaway_folder(cli USES analysis LINKS CLI11::CLI11 indicators::indicators)
+cutaway_folder(viewer USES analysis GENERATED ${page})
+cutaway_folder(cli USES viewer LINKS CLI11::CLI11 indicators::indicators)
 cutaway_folder(api USES cli)
 
 add_executable(cutaway cli/main.cpp)

@@ -17,6 +17,7 @@ Command quantize_command();
 Command run_command();
 Command sweep_command();
 Command trtexec_command();
+Command view_command();
 
 const std::vector<Command>& commands() {
   // clang-format off
@@ -31,6 +32,7 @@ const std::vector<Command>& commands() {
       debug_command(),
       diff_command(),
       edit_command(),
+      view_command(),
       sweep_command(),
       trtexec_command(),
       quantize_command(),
