@@ -55,7 +55,9 @@ def run_web_tests(long: bool, names: str = "") -> Tally:
 
 
 def _tally_of(report: Path, status: int) -> Tally:
-    cases = list(ElementTree.parse(report).iter("testcase")) if report.exists() else []
+    # Node leaves a failure's colour codes in its XML, where they are not allowed.
+    text = report.read_text().replace("\x1b", "") if report.exists() else "<none/>"
+    cases = list(ElementTree.fromstring(text).iter("testcase"))
     failed = sum(case.find("failure") is not None or case.find("error") is not None for case in cases)
     skipped = sum(case.find("skipped") is not None for case in cases)
     return Tally(len(cases) - failed - skipped, max(failed, int(status != 0)), skipped)

@@ -3,7 +3,7 @@ import { isEditable } from "../canvas/look";
 import { copySelection, paste, removeSelection, save, step } from "../editor/actions";
 import type { Item } from "../graph/groups";
 import type { Pane } from "../state/pane";
-import { activePane, select, selection, trace } from "../state/selection";
+import { activePane, select, selection, togglePlumbing, trace } from "../state/selection";
 import { dialog, notice } from "../state/workspace";
 
 interface Shortcut {
@@ -75,7 +75,7 @@ export const SHORTCUTS: Shortcut[] = [
   {
     keys: ["C"],
     does: "Show constants and shape arithmetic",
-    run: ({ tab }) => (tab.showsPlumbing.value = !tab.showsPlumbing.value),
+    run: ({ tab }) => togglePlumbing(tab),
   },
   {
     keys: ["+", "-"],

@@ -52,6 +52,7 @@ export function Canvas({ pane }: { pane: Pane }): VNode {
 
   const onPointerDown = (down: PointerEvent): void => {
     const source = dataOf(down.target, "handle");
+    getSelection()?.removeAllRanges(); // Or Ctrl+C would still mean that text.
     drag(down, {
       move(event, x, y) {
         if (source === undefined) pane.pan(x, y);

@@ -36,7 +36,7 @@ function WireShape({ wire, look }: { wire: Wire; look: Look }): VNode {
       <path class="line" d={wire.path} />
       <path class="arrow" d={wire.arrows} />
       {wire.labelled && label && scale >= TEXT_SCALE * 1.5 && (
-        <text x={wire.start.x + 7} y={wire.start.y + 14}>
+        <text class={wire.labelSide} x={wire.start.x + (wire.labelSide === "left" ? -7 : 7)} y={wire.start.y + 14}>
           {label}
         </text>
       )}

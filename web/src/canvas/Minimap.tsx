@@ -6,8 +6,8 @@ import { drag } from "../ui/drag";
 import { centredOn, contains, visibleRect } from "./camera";
 import { lookOf } from "./look";
 
-const WIDTH = 56;
-const HEIGHT = 220;
+const WIDTH = 40;
+const HEIGHT = 180;
 const PRIORITY = ["error", "lit"];
 
 /** One mark for each spot, so that the cost does not grow with the graph. */

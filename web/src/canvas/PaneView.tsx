@@ -3,6 +3,7 @@ import type { VNode } from "preact";
 import { addInput } from "../editor/actions";
 import { painterFor } from "../state/colouring";
 import type { Pane } from "../state/pane";
+import { togglePlumbing } from "../state/selection";
 import { attempt, compared } from "../state/workspace";
 import { Button } from "../ui/Button";
 import { Menu } from "../ui/Menu";
@@ -36,7 +37,7 @@ function Tools({ pane }: { pane: Pane }): VNode {
           icon="hash"
           hint={`Show the ${folded} nodes of constants and shape arithmetic (C)`}
           isPressed={showsPlumbing.value}
-          onClick={() => (showsPlumbing.value = !showsPlumbing.value)}
+          onClick={() => togglePlumbing(pane.tab)}
         />
       )}
       <Menu

@@ -70,7 +70,7 @@ export function showing(camera: Camera, rects: Rect[], pane: Extent): Camera {
   const all = union(rects);
   if (camera.scale >= READABLE / 2 && contains(visibleRect(camera, pane), grown(all, 20))) return camera;
   const fit = fitted(all, pane);
-  const scale = Math.max(READABLE, Math.min(camera.scale, fit.scale));
+  const scale = Math.max(READABLE, fit.scale < 1 ? fit.scale : Math.max(1, camera.scale));
   const { x, y, width, height } = fit.scale >= READABLE ? all : rects[0];
   return centredOn(x + width / 2, y + Math.min(height / 2, (pane.height / 2 - MARGIN) / scale), scale, pane);
 }

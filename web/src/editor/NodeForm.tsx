@@ -132,12 +132,12 @@ function Outputs({ tab, node, index, operator }: FormProps): VNode {
               onCommit={(to) => rename(slot, name, to)}
             />
             {name && (
-              <div class="line">
+              <>
                 <span class="type">{model?.network.types.get(name)}</span>
                 <label class="quiet">
                   <input type="checkbox" checked={isOutput} onChange={toggle} /> model output
                 </label>
-              </div>
+              </>
             )}
           </Row>
         );

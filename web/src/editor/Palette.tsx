@@ -56,7 +56,7 @@ export function Palette({ tab }: { tab: Tab }): VNode {
       {tensor !== undefined && (
         <footer>
           <span class="name">
-            After <code>{tensor}</code>
+            After <code>{tab.model.value?.network.producers.get(tensor)?.name ?? tensor}</code>
           </span>
           <label>
             <input type="checkbox" checked={isBranch.value} onChange={() => (isBranch.value = !isBranch.value)} /> as a

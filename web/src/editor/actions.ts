@@ -31,6 +31,7 @@ export function edit(tab: Tab, title: string, plan: (planner: Planner) => unknow
       const pane = tab.panes.model;
       const anchor = selection.value?.pane === pane ? selection.value.id : undefined;
       pane.steadily(anchor, () => receive(document));
+      pane.keepWhole();
       if (typeof id === "string") select(pane, id);
     });
   });

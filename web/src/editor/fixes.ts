@@ -19,7 +19,7 @@ function refit(model: ModelNetwork, vertex: Vertex): Fix[] {
 
 function insertBefore(model: ModelNetwork, vertex: Vertex, slot: number, op: string, to?: number): Edit[] {
   const planner = new Planner(model);
-  const name = planner.fresh(op.toLowerCase(), true);
+  const name = planner.freshNode(op);
   const output = planner.fresh(`${name}_out`);
   const attributes = to === undefined ? [] : [{ name: "to", type: "int" as const, text: String(to) }];
   planner.setInput(vertex, slot, output);

@@ -15,25 +15,36 @@ export function weightEdit(name: string, { dtype, sizes, values }: Fitted): Edit
   };
 }
 
+function claim(taken: Set<string>, wish: string, stem = wish): string {
+  let name = wish;
+  for (let count = 2; taken.has(name); count++) name = `${stem}${count}`;
+  taken.add(name);
+  return name;
+}
+
 export class Planner {
   readonly edits: Edit[] = [];
-  private readonly taken: Set<string>;
+  private readonly tensors: Set<string>;
+  private readonly nodes: Set<string>;
 
   constructor(readonly model: ModelNetwork) {
-    const names = model.network.vertices.flatMap((vertex) => [vertex.name, ...vertex.outputs]);
-    this.taken = new Set([...names, ...model.weights.keys()]);
+    const { producers, vertices } = model.network;
+    this.tensors = new Set([...producers.keys(), ...model.weights.keys()]);
+    this.nodes = new Set(vertices.map(({ name }) => name));
   }
 
-  fresh(stem: string, isNumbered = false): string {
-    let name = isNumbered ? `${stem}1` : stem;
-    for (let count = 2; this.taken.has(name); count++) name = `${stem}${count}`;
-    this.taken.add(name);
-    return name;
+  fresh(tensor: string): string {
+    return claim(this.tensors, tensor);
+  }
+
+  /** "conv1", "conv2", ... */
+  freshNode(op: string): string {
+    return claim(this.nodes, `${op.toLowerCase()}1`, op.toLowerCase());
   }
 
   /** Returns the new node's name. Unless it is a branch, it takes over the readers of `tensor`. */
   add(operator: Operator, tensor: string | undefined, isBranch: boolean, attributes?: Attribute[]): string {
-    const name = this.fresh(operator.name.toLowerCase(), true);
+    const name = this.freshNode(operator.name);
     const type = parseType(this.model.network.types.get(tensor ?? ""));
     const ends = tensor && operator.inputs.length > 0 && !isBranch ? this.splice(tensor, `${name}_out`) : undefined;
     const required = operator.inputs.filter(({ option }) => option !== "optional");
@@ -67,7 +78,8 @@ export class Planner {
     resized?: [string, string],
   ): Fitted[] {
     const input = parseType(inputType);
-    const typeOf = (name: string) => (resized?.[0] === name ? resized[1] : this.model.weights.get(name)?.type);
+    const typeOf = (name: string) =>
+      this.model.weights.has(name) && resized?.[0] === name ? resized[1] : this.model.weights.get(name)?.type;
     const situation = input && {
       input,
       opset: this.model.model.opset,
@@ -146,7 +158,8 @@ export class Planner {
     const level = Math.max(0, (differing < 0 ? depth : differing) - 1);
     let name: string | undefined;
     for (const vertex of originals) {
-      name = this.fresh(
+      name = claim(
+        this.nodes,
         parts(vertex)
           .map((part, at) => (at === level ? `${part}_copy` : part))
           .join("/"),

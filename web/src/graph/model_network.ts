@@ -59,7 +59,9 @@ export class ModelNetwork {
   /** Those of a short weight, or of a Constant node's result. */
   valuesOf(tensor: string): string | undefined {
     const node = this.nodes.get(this.network.producers.get(tensor)?.id ?? "")?.node;
-    return node?.op === "Constant" ? node.attributes?.[0]?.text : this.weights.get(tensor)?.values?.join(", ");
+    if (node?.op !== "Constant") return this.weights.get(tensor)?.values?.join(", ");
+    const text = node.attributes?.[0]?.text;
+    return text?.endsWith("]") ? undefined : text; // A long one gives only its type.
   }
 
   /** `renamed` tells apart tensors that sibling subgraphs call the same. */

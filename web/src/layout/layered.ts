@@ -15,6 +15,7 @@ export interface Route {
   path: string;
   arrows: string;
   start: { x: number; y: number };
+  labelSide: "left" | "right";
   bounds: Rect;
 }
 
@@ -29,6 +30,7 @@ const ROW_GAP = 34;
 const PORT_GAP = 22; // Beside a row that holds only the ports of a group.
 const CORNER = 16; // Wires keep this far from a block's sides.
 const ARROW = 6;
+const LABEL_ROOM = 130;
 
 const round = (value: number): number => Math.round(value * 10) / 10;
 const point = (x: number, y: number): string => `${round(x)} ${round(y)}`;
@@ -37,6 +39,17 @@ const arrowAt = (x: number, y: number): string => `M${point(x, y)}l-3.5 -${ARROW
 function curve(x1: number, y1: number, x2: number, y2: number): string {
   if (Math.abs(x1 - x2) < 0.5) return `V${round(y2)}`;
   return `C${point(x1, y1 + (y2 - y1) * 0.7)} ${point(x2, y1 + (y2 - y1) * 0.3)} ${point(x2, y2)}`;
+}
+
+/** A label goes to the right of its wire, unless other wires leave it more room on the left. */
+function labelSide(x: number, row: Cell[]): Route["labelSide"] {
+  let [left, right] = [LABEL_ROOM, LABEL_ROOM];
+  for (const { upper, lower, upperOffset, lowerOffset } of row.flatMap((cell) => cell.down)) {
+    const ends = [upper.x + upperOffset - x, lower.x + (lowerOffset ?? 0) - x];
+    if (Math.max(...ends) > 1) right = Math.min(right, Math.max(0, Math.min(...ends)));
+    if (Math.min(...ends) < -1) left = Math.min(left, Math.max(0, -Math.max(...ends)));
+  }
+  return left > right ? "left" : "right";
 }
 
 export function layOut(blocks: Block[], links: Link[]): Placed {
@@ -90,7 +103,13 @@ export function layOut(blocks: Block[], links: Link[]): Placed {
       ys.push(above, below);
     }
     const [x, y] = [Math.min(...xs), Math.min(...ys)];
-    return { path, arrows, start, bounds: { x, y, width: Math.max(...xs) - x, height: Math.max(...ys) - y } };
+    return {
+      path,
+      arrows,
+      start,
+      labelSide: labelSide(start.x, rows[cells[from.block].row]),
+      bounds: { x, y, width: Math.max(...xs) - x, height: Math.max(...ys) - y },
+    };
   });
   return { width, height, boxes, routes };
 }

@@ -5,7 +5,7 @@ import { counted } from "../ui/format";
 export const GROUP_HEADER = 30;
 export const GROUP_PADDING = 20;
 export const TITLE_CHARS = 30;
-export const DETAIL_CHARS = 36;
+export const DETAIL_CHARS = 28;
 
 export function textWidth(text: string, size: number): number {
   let ems = 0;

@@ -8,6 +8,7 @@ import type { Tab } from "../state/tab";
 import { attempt, inform } from "../state/workspace";
 import { Button } from "../ui/Button";
 import { LayerPanel } from "./LayerPanel";
+import { Link } from "./Link";
 import { NodePanel } from "./NodePanel";
 import { DocumentPanel, GroupPanel } from "./summaries";
 import { TensorPanel } from "./TensorPanel";
@@ -32,6 +33,7 @@ function Heading({ pane, id, trace: direction }: Selection): VNode {
   const item = pane.item(id);
   const { kind, name } = splitId(id);
   const title = item?.title ?? name;
+  const groups = pane.hierarchy.value.ancestors(id).reverse();
   return (
     <header>
       <div class="line">
@@ -55,6 +57,13 @@ function Heading({ pane, id, trace: direction }: Selection): VNode {
       </div>
       <h2>{title}</h2>
       {name !== title && <p>{name}</p>}
+      {groups.length > 0 && (
+        <p class="crumbs">
+          {groups.map((group) => (
+            <Link key={group.id} pane={pane} id={group.id} label={group.title} />
+          ))}
+        </p>
+      )}
     </header>
   );
 }

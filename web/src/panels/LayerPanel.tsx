@@ -23,7 +23,6 @@ function Cost({ layer, total }: { layer: Layer; total: number }): VNode {
         ["tactic", layer.tactic],
         ["precision", layer.precision],
         ["device", layer.device],
-        ...layer.properties,
       ]}
     />
   );
@@ -56,6 +55,11 @@ export function LayerPanel({ pane, layer }: { pane: Pane; layer: Layer }): VNode
               ))}
             </Section>
           ),
+      )}
+      {layer.properties.length > 0 && (
+        <Section title="Properties">
+          <Facts rows={layer.properties} />
+        </Section>
       )}
       {layer.trials.length > 0 && (
         <Section title="Tactics tried">

@@ -8,7 +8,7 @@ export function Link({ pane, id, label }: { pane: Pane; id: string; label?: stri
   const text = label ?? splitId(id).name;
   if (pane.verticesOf(id).length === 0) return <span class="name">{text}</span>;
   return (
-    <button class="link" onClick={() => select(pane, id)}>
+    <button class="link" title={text} onClick={() => select(pane, id)}>
       {text}
     </button>
   );
@@ -22,7 +22,7 @@ export function Links({ pane, ids }: { pane: Pane; ids: string[] }): VNode {
       {ids.slice(0, MOST_LINKS).map((id) => (
         <li key={id}>
           <Link pane={pane} id={id} />
-          <span class="quiet">{pane.item(id)?.title}</span>
+          <span class="quiet">{id.includes(pane.item(id)?.title ?? "") || pane.item(id)?.title}</span>
         </li>
       ))}
       {ids.length > MOST_LINKS && <li class="quiet">and {ids.length - MOST_LINKS} more</li>}
@@ -36,7 +36,7 @@ export function TensorLink({ pane, name, type }: { pane: Pane; name: string; typ
     <div class="tensor">
       <Link pane={pane} id={idOf("tensor", name)} />
       <span class="type">
-        {type ?? pane.network.value.types.get(name)}
+        {(type ?? pane.network.value.types.get(name))?.replaceAll(",", ", ")}
         {values && ` = ${values}`}
       </span>
     </div>

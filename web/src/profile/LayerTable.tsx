@@ -13,7 +13,7 @@ function rateColumn(title: string, amount: (entry: Entry) => number | null): Col
   };
   return {
     title,
-    width: 84,
+    width: 76,
     value,
     render: (entry) => value(entry)?.toLocaleString("en", { maximumSignificantDigits: 3 }),
   };
@@ -31,18 +31,18 @@ export function LayerTable({ tab }: { tab: Tab }): VNode {
     </span>
   );
   const columns: Column<Entry>[] = [
-    { title: "#", width: 52, value: ({ position }) => position + 1 },
+    { title: "#", width: 46, value: ({ position }) => position + 1 },
     { title: "Layer", value: ({ layer }) => layer.name },
-    { title: "Type", width: 140, value: ({ layer }) => layer.type },
-    { title: "Time", width: 88, value: ({ layer }) => layer.ms, render: ({ position }) => duration(times[position]) },
-    { title: "Share", width: 130, value: ({ layer }) => layer.ms, render: share },
+    { title: "Type", width: 124, value: ({ layer }) => layer.type },
+    { title: "Time", width: 82, value: ({ layer }) => layer.ms, render: ({ position }) => duration(times[position]) },
+    { title: "Share", width: 110, value: ({ layer }) => layer.ms, render: share },
     rateColumn("GFLOP/s", ({ layer }) => layer.flops),
     rateColumn("GB/s", ({ layer }) => layer.bytes),
-    { title: "Bound", width: 84, value: ({ layer }) => layer.bound },
-    { title: "Precision", width: 84, value: ({ layer }) => layer.precision },
+    { title: "Bound", width: 76, value: ({ layer }) => layer.bound },
+    { title: "Precision", width: 76, value: ({ layer }) => layer.precision },
     {
       title: "Output",
-      width: 150,
+      width: 132,
       value: ({ layer }) => (layer.outputs.at(0)?.type ? compactType(layer.outputs[0].type ?? "") : null),
     },
   ];

@@ -74,7 +74,12 @@ export function Roofline({ tab }: { tab: Tab }): VNode {
             <text class="strong" x={right - 4} y={y.at(roof.flops_per_s) - 7} text-anchor="end">
               {quantity(roof.flops_per_s)}FLOP/s
             </text>
-            <text class="strong" x={x.at(ridge) - 12} y={y.at(roof.flops_per_s) - 4} text-anchor="end">
+            <text
+              class="strong"
+              x={(x.at(foot) + x.at(ridge)) / 2 - 6}
+              y={(y.at(foot * roof.bytes_per_s) + y.at(roof.flops_per_s)) / 2 - 6}
+              text-anchor="end"
+            >
               {quantity(roof.bytes_per_s)}B/s
             </text>
           </>

@@ -11,6 +11,7 @@ import { entriesOf, type Entry, hintOf, selectedLayers, selectLayer, toneOf } fr
 
 const MODULE_ROWS = 3;
 const TICKS = 8;
+const LABEL_SHARE = 0.035; // Of the width. A narrower bar has only its hint.
 
 function scopeOf(tab: Tab, { layer }: Entry): string[] {
   const model = tab.model.value;
@@ -46,6 +47,8 @@ export function Timeline({ tab }: { tab: Tab }): VNode {
     left: `${(100 * starts[first]) / total}%`,
     width: `${(100 * (starts[end] - starts[first])) / total}%`,
   });
+  const hasRoom = (first: number, end: number): boolean =>
+    ((starts[end] - starts[first]) / total) * zoom.value > LABEL_SHARE;
   const scopes = entries.map((entry) => scopeOf(tab, entry));
   const rows = Array.from({ length: MODULE_ROWS }, (_, depth) => spansAt(scopes, depth)).filter(
     (row) => row.length > 0,
@@ -73,7 +76,7 @@ export function Timeline({ tab }: { tab: Tab }): VNode {
                   title={`${path}\n${duration(starts[end] - starts[first])}`}
                   onClick={() => select(tab.panes.model, idOf("group", path))}
                 >
-                  {scopes[first][depth]}
+                  {hasRoom(first, end) && scopes[first][depth]}
                 </button>
               ))}
             </div>
@@ -87,7 +90,7 @@ export function Timeline({ tab }: { tab: Tab }): VNode {
                 title={hintOf(entry)}
                 onClick={() => selectLayer(tab, entry)}
               >
-                {entry.layer.type ?? entry.layer.name}
+                {hasRoom(entry.position, entry.position + 1) && (entry.layer.type ?? entry.layer.name)}
               </button>
             ))}
           </div>

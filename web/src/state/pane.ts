@@ -1,6 +1,6 @@
 // One drawing of one network: which groups are open, and where the camera stands.
 import { batch, computed, type ReadonlySignal, signal } from "@preact/signals";
-import { type Camera, type Extent, fitted, opening, showing, zoomed } from "../canvas/camera";
+import { type Camera, contains, type Extent, fitted, opening, showing, visibleRect, zoomed } from "../canvas/camera";
 import { type Group, Hierarchy, type Item } from "../graph/groups";
 import { type Network, splitId, type Vertex } from "../graph/network";
 import type { Rect } from "../layout/layered";
@@ -71,6 +71,13 @@ export class Pane {
 
   fit(): void {
     this.camera.value = fitted(this.bounds, this.extent.value);
+  }
+
+  /** A model that is being built stays whole in view for as long as it fits. */
+  keepWhole(): void {
+    const [camera, extent] = [this.camera.value, this.extent.value];
+    const whole = fitted(this.bounds, extent);
+    if (whole.scale >= camera.scale && !contains(visibleRect(camera, extent), this.bounds)) this.camera.value = whole;
   }
 
   zoom(factor: number, x = this.extent.value.width / 2, y = this.extent.value.height / 2): void {

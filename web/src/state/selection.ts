@@ -4,6 +4,7 @@ import type { Diagnostic } from "../contract";
 import { idOf, splitId, type Vertex } from "../graph/network";
 import { unique } from "../ui/collections";
 import type { Pane } from "./pane";
+import type { Tab } from "./tab";
 import { compared, shownPanes } from "./workspace";
 
 export interface Selection {
@@ -16,7 +17,7 @@ export interface Highlight {
   selected: string | undefined;
   lit: Set<string>; // Vertices, and the groups around them.
   tensors: Set<string>;
-  origins: Set<string>;
+  origins: Set<string>; // Where the way back from a fault ends.
   mood: "plain" | "trace" | "fault"; // In the last two, everything else fades.
 }
 
@@ -73,6 +74,11 @@ export function select(pane: Pane, id: string | undefined, reveal = true): void 
   });
 }
 
+export function togglePlumbing({ panes, showsPlumbing }: Tab): void {
+  const anchor = selection.value?.pane === panes.model ? selection.value.id : undefined;
+  panes.model.steadily(anchor, () => (showsPlumbing.value = !showsPlumbing.value));
+}
+
 export function trace(direction: "before" | "after"): void {
   const value = selection.value;
   if (value) chosen.value = { pane: value.pane, id: value.id, ...(value.trace !== direction && { trace: direction }) };
@@ -118,7 +124,9 @@ export function highlightIn(pane: Pane): Highlight {
   light(vertices.map(({ id }) => id));
   highlight.selected = value.id;
   highlight.mood = value.trace ? "trace" : vertices.length > 1 && fault ? "fault" : "plain";
-  for (const name of fault?.origins ?? []) highlight.origins.add(pane.tab.model.value?.resolve(name)?.id ?? "");
+  for (const vertex of fault ? vertices : []) {
+    if (!pane.network.value.before(vertex).some(({ id }) => highlight.lit.has(id))) highlight.origins.add(vertex.id);
+  }
   if (!item) highlight.tensors.add(splitId(value.id).name);
   if (highlight.mood === "plain") {
     for (const tensor of item ? [...item.inputs, ...item.outputs] : []) highlight.tensors.add(tensor);

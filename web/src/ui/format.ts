@@ -48,10 +48,11 @@ export function shapeText(type: string | null | undefined): string {
   return sizes.map((size) => (/[ +*/-]/.test(size) ? `(${size})` : size)).join("×") || "scalar";
 }
 
-/** For a wire, where f32 goes without saying. */
+/** For a wire, where f32 goes without saying, and `batch_size` is `batch`. */
 export function compactType(type: string): string {
   const dtype = parseType(type)?.dtype;
-  return !dtype || dtype === "f32" ? shapeText(type) : `${dtype} ${shapeText(type)}`;
+  const shape = shapeText(type).replace(/_(size|length|len)\b/g, "");
+  return !dtype || dtype === "f32" ? shape : `${dtype} ${shape}`;
 }
 
 /** The last part of a path. */
