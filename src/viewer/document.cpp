@@ -51,7 +51,7 @@ void Document::set_errors(Json errors, Diagnostics findings, int64_t revision) {
 }
 
 Json Document::to_json() const {
-  const bool has_errors = debugged_ == revision();
+  const bool has_errors = has_model() && debugged_ == revision();
   Json json = Json::object({{"id", id},
                             {"title", title},
                             {"target", target},
@@ -64,6 +64,7 @@ Json Document::to_json() const {
                             {"redo", position_ + 1 < revisions_.size() ? Json(revisions_[position_ + 1].edit) : Json()},
                             {"model", nullptr}});
   json.set("report", report_ ? report::to_json(*report_) : Json());
+  if (!has_errors && reported_ == revision() && report_) json.set("errors", json["report"]["errors"]);
 
   Diagnostics diagnostics;
   if (has_model()) {

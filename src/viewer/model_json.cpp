@@ -5,7 +5,7 @@
 #include <set>
 
 #include "onnx/edit/text.h"
-#include "onnx/proto.h"
+#include "onnx/modules.h"
 #include "onnx/schema.h"
 
 namespace cutaway::viewer {
@@ -21,14 +21,13 @@ std::string_view kind_name(Kind kind) {
   return found == std::end(kNames) ? "other" : found->second;
 }
 
-// PyTorch's newer exporter records "['', 'layer1', 'layer1.0', 'layer1.0.conv1', 'conv2d']": modules, then the call.
-std::optional<std::vector<std::string>> scope_of(const onnx::NodeProto& node) {
-  const auto entry =
-      std::ranges::find(node.metadata_props(), "pkg.torch.onnx.name_scopes", &onnx::StringStringEntryProto::key);
-  if (entry == node.metadata_props().end()) return {};
-  const std::vector<std::string> paths = edit::split_list(entry->value(), "', ");
+using Modules = std::map<std::string, std::string>;
+
+// "/layer1/layer1.0/layer1.0.conv1" gives layer1, layer1.0 and conv1.
+std::vector<std::string> scope_of(const std::string& module) {
+  const std::vector<std::string> paths = edit::split_list(module, "/");
   std::vector<std::string> scope;
-  for (size_t i = 0; i + 1 < paths.size(); ++i) {
+  for (size_t i = 0; i < paths.size(); ++i) {
     std::string part =
         i > 0 && paths[i].starts_with(paths[i - 1] + ".") ? paths[i].substr(paths[i - 1].size() + 1) : paths[i];
     const bool is_number = part.find_first_not_of("0123456789") == std::string::npos;
@@ -42,31 +41,36 @@ Json port_json(const OnnxValue& value) {
   return Json::object({{"name", value.name}, {"type", is_declared ? Json(to_string(value.type)) : Json()}});
 }
 
-Json graph_json(const OnnxGraph& graph, const onnx::GraphProto& proto, const ModelSource& source);
+Json graph_json(const OnnxGraph& graph, const onnx::GraphProto& proto, const ModelSource& source,
+                const Modules& modules);
 
-Json node_json(const OnnxNode& node, const onnx::NodeProto& proto, const ModelSource& source) {
+Json node_json(const OnnxNode& node, const onnx::NodeProto& proto, const ModelSource& source, const Modules& modules) {
   Json json = Json::object({{"name", node.display_name()}, {"op", node.op_type}});
   json.set("inputs", node.inputs).set("outputs", node.outputs);
   if (!node.domain.empty()) json.set("domain", node.domain);
   if (!node.location.empty()) json.set("source", node.location);
   if (!proto.doc_string().empty()) json.set("doc", proto.doc_string());
-  if (const auto scope = scope_of(proto)) json.set("scope", scope);
+  if (const auto module = modules.find(node.display_name()); module != modules.end()) {
+    json.set("scope", scope_of(module->second));
+  }
   if (node.attributes.empty()) return json;
   json.set("attributes", Json::array(node.attributes, [&](const OnnxAttribute& attribute) {
              Json entry = Json::object({{"name", attribute.name},
                                         {"type", kind_name(attribute.kind)},
                                         {"text", edit::attribute_text(attribute, source)}});
-             if (attribute.graph) entry.set("graph", graph_json(*attribute.graph, attribute.proto->g(), source));
+             if (attribute.graph) entry.set("graph", graph_json(*attribute.graph, attribute.proto->g(), source, {}));
              return entry;
            }));
   return json;
 }
 
-Json graph_json(const OnnxGraph& graph, const onnx::GraphProto& proto, const ModelSource& source) {
+Json graph_json(const OnnxGraph& graph, const onnx::GraphProto& proto, const ModelSource& source,
+                const Modules& modules) {
   Json json = Json::object(
       {{"inputs", Json::array(graph.inputs, port_json)}, {"outputs", Json::array(graph.outputs, port_json)}});
-  json.set("nodes", Json::array(graph.nodes,
-                                [&](const OnnxNode& node) { return node_json(node, proto.node(node.index), source); }));
+  json.set("nodes", Json::array(graph.nodes, [&](const OnnxNode& node) {
+             return node_json(node, proto.node(node.index), source, modules);
+           }));
   json.set("weights", Json::array(graph.initializers, [&](const StoredTensor& weight) {
              Json entry = Json::object({{"name", weight.name}, {"type", edit::type_text(weight)}});
              if (const std::vector<std::string> values = edit::element_texts(weight, source); !values.empty())
@@ -129,7 +133,7 @@ Json model_json(const Model& model, const Imported& analysis) {
                             {"parameters", facts.parameters},
                             {"weight_bytes", facts.weight_bytes},
                             {"properties", properties_json(*source.skeleton, facts)}});
-  json.set("graph", graph_json(source.syntax.graph, source.skeleton->graph(), source));
+  json.set("graph", graph_json(source.syntax.graph, source.skeleton->graph(), source, module_paths(model)));
   json.set("types", Json::array(analysis.types,
                                 [](const auto& entry) { return std::vector{entry.first, to_string(entry.second)}; }));
   return json;

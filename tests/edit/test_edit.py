@@ -234,7 +234,9 @@ def test_global_pooling_moves_onto_the_dla(tmp_path, size, steps):
 
 
 def test_gathers_booleans_as_integers_for_tensorrt_8_2(tmp_path):
-    graph = "m (float[2,3] x) => (bool[2,2] y) <float z = {0}, int64[2] i = {2, 0}> { b = Less(x, z)  y = Gather<axis = 1>(b, i) }"
+    graph = """m (float[2,3] x) => (bool[2,2] y) <float z = {0}, int64[2] i = {2, 0}> {
+      b = Less(x, z)  y = Gather<axis = 1>(b, i)
+    }"""
     result = edited(write_model(tmp_path / "m.onnx", graph, 13), "--fix-for", "tensorrt:8.2")
     run("check", result, "--target", "tensorrt:8.2")
     assert peer_outputs(result, x=np.float32([[1, 1, -1], [-1, 1, 1]]))[0].tolist() == [[True, False], [False, True]]

@@ -26,7 +26,8 @@ async function post(route: string, body: BodyInit): Promise<unknown> {
   if (!response.headers.get("Content-Type")?.includes("json")) throw new Refusal(await response.text());
   const { diagnostics } = (await response.json()) as { diagnostics: Diagnostic[] };
   const fault = diagnostics.find(({ severity }) => severity === "error") ?? diagnostics[0];
-  throw new Refusal(fault.message, [...fault.notes, ...fault.help], fault.code);
+  // A dropped file is the user's by its name, not by where the server put its copy.
+  throw new Refusal(fault.message.replace(/`[^`]*\/\.\d+\//g, "`"), [...fault.notes, ...fault.help], fault.code);
 }
 
 export async function call<M extends keyof Methods>(method: M, parameters: Methods[M][0]): Promise<Methods[M][1]> {

@@ -1,6 +1,6 @@
 // The surface that is panned, zoomed and clicked.
 import { useComputed, useSignal, useSignalEffect } from "@preact/signals";
-import type { VNode } from "preact";
+import type { ComponentChildren, VNode } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { connect } from "../editor/actions";
 import type { Rect } from "../layout/layered";
@@ -11,6 +11,15 @@ import { contains, grown, visibleRect } from "./camera";
 import { LevelShape } from "./Drawing";
 import { lookOf } from "./look";
 
+/** More than the view is drawn, so that most frames of a pan or a zoom draw nothing. */
+interface Drawn {
+  window: Rect;
+  scale: number;
+}
+
+const MOST_STRETCH = 0.3; // As a logarithm.
+const SHARPEN_MS = 100;
+
 const dataOf = (target: EventTarget | null, key: string): string | undefined =>
   target instanceof Element ? (target.closest(`[data-${key}]`)?.getAttribute(`data-${key}`) ?? undefined) : undefined;
 
@@ -19,27 +28,43 @@ function toggle(pane: Pane, id: string | undefined): void {
   if (item?.kind === "group") pane.setOpen(item, !pane.isOpen(item));
 }
 
+/** Moves what has been drawn. The browser does that without painting it again. */
+function Sheet({ pane, drawn, children }: { pane: Pane; drawn: Drawn; children: ComponentChildren }): VNode {
+  const camera = pane.camera.value;
+  const { x, y, width, height } = drawn.window;
+  const [left, top] = [Math.round(camera.x + x * camera.scale), Math.round(camera.y + y * camera.scale)];
+  return (
+    <div class="world" style={{ transform: `translate(${left}px, ${top}px) scale(${camera.scale / drawn.scale})` }}>
+      <svg viewBox={`${x} ${y} ${width} ${height}`} width={width * drawn.scale} height={height * drawn.scale}>
+        {children}
+      </svg>
+    </div>
+  );
+}
+
 export function Canvas({ pane }: { pane: Pane }): VNode {
-  const surface = useRef<SVGSVGElement>(null);
-  const world = useRef<SVGGElement>(null);
+  const surface = useRef<HTMLDivElement>(null);
   const lead = useSignal("");
   const look = useComputed(() => lookOf(pane));
-  // More than the view is drawn, so that most frames of a pan change one transform and nothing else.
-  const drawn = useSignal<{ window: Rect; scale: number } | undefined>(undefined);
+  const drawn = useSignal<Drawn | undefined>(undefined);
 
   useSignalEffect(() => {
-    const [camera, extent, before] = [pane.camera.value, pane.extent.value, drawn.peek()];
-    world.current?.setAttribute("transform", `translate(${camera.x} ${camera.y}) scale(${camera.scale})`);
-    const view = visibleRect(camera, extent);
-    const isCovered = before && contains(before.window, view) && Math.abs(Math.log(before.scale / camera.scale)) < 0.2;
-    if (extent.width > 0 && !isCovered) drawn.value = { window: grown(view, view.height / 2), scale: camera.scale };
+    const [{ scale }, before] = [pane.camera.value, drawn.peek()];
+    const view = visibleRect(pane.camera.value, pane.extent.value);
+    const draw = (): void => {
+      drawn.value = { window: grown(view, view.height / 2), scale };
+    };
+    const stretch = before && contains(before.window, view) ? Math.abs(Math.log(before.scale / scale)) : Infinity;
+    if (stretch > MOST_STRETCH && view.width > 0) draw();
+    const sharpen = stretch > 0 && stretch <= MOST_STRETCH ? setTimeout(draw, SHARPEN_MS) : undefined;
+    return () => clearTimeout(sharpen);
   });
 
   useLayoutEffect(() => {
     const observer = new ResizeObserver(([{ contentRect }]) => {
       if (contentRect.width > 0) pane.resize({ width: contentRect.width, height: contentRect.height });
     });
-    if (surface.current?.parentElement) observer.observe(surface.current.parentElement);
+    if (surface.current) observer.observe(surface.current);
     return () => {
       observer.disconnect();
     };
@@ -81,7 +106,7 @@ export function Canvas({ pane }: { pane: Pane }): VNode {
   };
 
   return (
-    <svg
+    <div
       ref={surface}
       class={`drawing mood-${look.value.highlight.mood}`}
       role="img"
@@ -92,16 +117,18 @@ export function Canvas({ pane }: { pane: Pane }): VNode {
         if (dataOf(target, "toggle") === undefined) toggle(pane, dataOf(target, "id"));
       }}
     >
-      <g ref={world}>
-        {drawn.value && (
+      {drawn.value && (
+        <Sheet pane={pane} drawn={drawn.value}>
           <LevelShape
             level={pane.scene.value.root}
             window={drawn.value.window}
             look={{ ...look.value, scale: drawn.value.scale }}
           />
-        )}
-      </g>
-      <path class="lead" d={lead} />
-    </svg>
+        </Sheet>
+      )}
+      <svg class="lead">
+        <path d={lead} />
+      </svg>
+    </div>
   );
 }

@@ -53,8 +53,8 @@ export function Minimap({ pane }: { pane: Pane }): VNode | null {
     <div class="minimap floating">
       <svg width={WIDTH} height={HEIGHT} onPointerDown={onPointerDown} aria-label="Minimap">
         {marks.value}
-        <rect class="window" x="-3" y={top} width={WIDTH + 6} height={Math.max(4, bottom - top)} rx="3" />
       </svg>
+      <div class="window" style={{ translate: `0 ${top}px`, height: `${Math.max(4, Math.round(bottom - top))}px` }} />
     </div>
   );
 }

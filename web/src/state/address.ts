@@ -22,6 +22,7 @@ export async function followAddress(): Promise<void> {
 }
 
 export function keepAddress(): void {
+  if (location.protocol === "about:") return; // A notebook's frame has no address.
   effect(() => {
     const link = new URLSearchParams();
     if (current.value) link.set("document", String(current.value.id));

@@ -122,3 +122,22 @@ pageTest("the keyboard walks the graph, and folds it", { slow: true }, async (pa
   await page.keyboard.press("c");
   await box(page, "node:/cnn/cnn.1/Shape").waitFor();
 });
+
+pageTest("the page works in a notebook's sandboxed frame", { slow: true }, async (page) => {
+  await page.setContent(python(`import cutaway\nprint(cutaway.view(${JSON.stringify(modelGn())})._repr_html_())`));
+  const frame = page.frameLocator("iframe");
+  await frame.locator('[data-id="node:/cnn/cnn.0/Conv"]').click();
+  await frame.getByText("1,728").waitFor();
+  assert.equal(await frame.getByRole("alert").count(), 0);
+});
+
+pageTest("a dropped file that is no model is named for what it is", { slow: true }, async (page, context) => {
+  await page.goto(await serve(context));
+  const dataTransfer = await page.evaluateHandle(() => {
+    const transfer = new DataTransfer();
+    transfer.items.add(new File(["PK\u0003\u0004\u0000\u0000\u0000\u0000"], "weights.onnx"));
+    return transfer;
+  });
+  await page.locator(".app").dispatchEvent("drop", { dataTransfer });
+  assert.match(await page.getByRole("alert").innerText(), /^weights\.onnx.*zip/i);
+});
