@@ -28,6 +28,8 @@ struct BuilderConfig {
   bool use_cache = true;
   std::vector<std::string> fp32_nodes;  // By name or glob: they keep the model's own types, whatever the precision.
   ProgressCallback progress;
+  Shapes min_shapes;  // The ends of the range to expect, which are checked and tuned for too.
+  Shapes max_shapes;
 };
 
 struct LoadConfig {

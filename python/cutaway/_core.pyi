@@ -54,6 +54,8 @@ def build(
     tuning_seconds: float,
     use_cache: bool,
     fp32_nodes: Sequence[str],
+    min_shapes: _Shapes,
+    max_shapes: _Shapes,
     progress: _Progress,
     /,
 ) -> Engine: ...

@@ -30,6 +30,10 @@ class BuilderConfig:
     """One of "fp32" (the model's own types), "tf32", "fp16" and "bf16". Inputs and outputs keep their types."""
     shapes: Shapes = field(default_factory=dict)
     """The sizes to tune for, by input name. Others still run."""
+    min_shapes: Shapes = field(default_factory=dict)
+    """The smallest sizes to expect. The model is checked and tuned there too."""
+    max_shapes: Shapes = field(default_factory=dict)
+    """The largest, likewise."""
     threads: int = 0
     """On the CPU. 0 means all cores."""
     tuning_seconds: float = 20
@@ -196,6 +200,8 @@ def build(
         chosen.tuning_seconds,
         chosen.use_cache,
         [chosen.fp32_nodes] if isinstance(chosen.fp32_nodes, str) else list(chosen.fp32_nodes),
+        _plain(chosen.min_shapes),
+        _plain(chosen.max_shapes),
     )
     return Engine(interruptible(lambda report: _core.build(*arguments, report), progress))
 

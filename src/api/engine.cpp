@@ -12,6 +12,8 @@ Engine build(const Network& network, const BuilderConfig& config) {
                              .precision = static_cast<cutaway::Precision>(config.precision),
                              .threads = config.threads,
                              .shapes = {config.shapes.begin(), config.shapes.end()},
+                             .min_shapes = {config.min_shapes.begin(), config.min_shapes.end()},
+                             .max_shapes = {config.max_shapes.begin(), config.max_shapes.end()},
                              .tuning_seconds = config.tuning_seconds,
                              .use_cache = config.use_cache,
                              .fp32_nodes = config.fp32_nodes,

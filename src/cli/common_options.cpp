@@ -23,6 +23,8 @@ Options engine_options() {
        .repeats = true},
       {"--threads", "N", "threads on the CPU (default: all cores)"},
       shapes_option(),
+      {"--min-shapes", "SHAPES", "the smallest sizes to expect, which are checked and tuned for too"},
+      {"--max-shapes", "SHAPES", "the largest, likewise"},
       {"--tune", "SECONDS", "the longest that timing tactics may take; 0 picks them untimed"},
       {"--no-cache", "", "neither read nor write the cache of tactics and kernels"},
   };
@@ -37,6 +39,8 @@ BuildOptions read_engine_options(const Arguments& arguments, const BuildOptions&
   options.fp32_nodes = arguments.texts("--fp32-node");
   options.debug_tensors = arguments.texts("--mark-debug");
   options.shapes = read_shapes(arguments);
+  options.min_shapes = parse_shapes(arguments.text("--min-shapes"));
+  options.max_shapes = parse_shapes(arguments.text("--max-shapes"));
   options.tuning_seconds = arguments.real("--tune", defaults.tuning_seconds);
   if (arguments.has("--no-cache")) options.use_cache = false;
   options.progress = arguments.progress;

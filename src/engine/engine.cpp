@@ -24,7 +24,11 @@ void plan(Engine::State& state, double tuning_seconds,
           const std::function<std::shared_ptr<const Variant>()>& make_variant) {
   Compiler& compiler = state.compiler;
   state.debug_tensors = select_tensors(state.variant.get(), state.options.debug_tensors);
-  state.sizes = plan_sizes(state.inputs, state.options.shapes, compiler.journal());
+  const BuildOptions& options = state.options;
+  state.sizes =
+      plan_sizes(state.inputs, options.shapes.empty() ? options.max_shapes : options.shapes, compiler.journal());
+  const std::vector<Bindings> ends =
+      range_ends(state.inputs, options.min_shapes, options.max_shapes, state.sizes.bindings);
   try {
     state.variant = make_variant();
     compiler.begin_build(tuning_seconds);
@@ -34,6 +38,10 @@ void plan(Engine::State& state, double tuning_seconds,
     if (!state.sizes.is_assumed || error.blame() != Blame::input) throw;
     error.primary().notes.emplace_back("those sizes were only assumed, so the engine will plan when it gets inputs");
     compiler.journal().warn(error);
+  }
+  for (const Bindings& end : ends) {
+    // Where the sizes decide the graph, there is no one program to plan for others.
+    if (StagePlans unused; !state.deferred) state.variant->program.plan_ahead(end, compiler, unused);
   }
   compiler.end_build();
   compiler.journal().set_progress_callback(nullptr);

@@ -38,13 +38,28 @@ std::string checksum(std::string_view bytes) {
 
 std::string text_of(const Json& json) { return json.string().value_or(""); }
 
+Json json_of(const NamedShapes& shapes) {
+  Json json = Json::object();
+  for (const auto& [name, shape] : shapes) json.set(name, shape);
+  return json;
+}
+
+NamedShapes shapes_from(const Json& json) {
+  NamedShapes shapes;
+  for (const auto& [name, sizes] : json.members()) {
+    Ints& shape = shapes.emplace_back(name, Ints()).second;
+    for (const Json& size : sizes.items()) shape.push_back(size.integer().value_or(0));
+  }
+  return shapes;
+}
+
 Json to_json(const BuildOptions& options) {
-  Json shapes = Json::object();
-  for (const auto& [name, shape] : options.shapes) shapes.set(name, shape);
   return Json::object({{"device", options.device},
                        {"precision", to_string(options.precision)},
                        {"threads", options.threads},
-                       {"shapes", shapes},
+                       {"shapes", json_of(options.shapes)},
+                       {"min_shapes", json_of(options.min_shapes)},
+                       {"max_shapes", json_of(options.max_shapes)},
                        {"tuning_seconds", options.tuning_seconds},
                        {"fp32_nodes", options.fp32_nodes},
                        {"debug_tensors", options.debug_tensors},
@@ -61,10 +76,9 @@ BuildOptions options_from_json(const Json& json) {
   for (const Precision precision : {Precision::tf32, Precision::fp16, Precision::bf16}) {
     if (text_of(json["precision"]) == to_string(precision)) options.precision = precision;
   }
-  for (const auto& [name, sizes] : json["shapes"].members()) {
-    Ints& shape = options.shapes.emplace_back(name, Ints()).second;
-    for (const Json& size : sizes.items()) shape.push_back(size.integer().value_or(0));
-  }
+  options.shapes = shapes_from(json["shapes"]);
+  options.min_shapes = shapes_from(json["min_shapes"]);
+  options.max_shapes = shapes_from(json["max_shapes"]);
   return options;
 }
 

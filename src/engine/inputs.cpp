@@ -128,6 +128,26 @@ PlannedSizes plan_sizes(const std::vector<TensorInfo>& inputs, const NamedShapes
   return sizes;
 }
 
+std::vector<Bindings> range_ends(const std::vector<TensorInfo>& inputs, const NamedShapes& least,
+                                 const NamedShapes& most, const Bindings& usual) {
+  Bindings low;
+  Bindings high;
+  for (const auto& [name, shape] : least) bind_shape(inputs[input_position(inputs, name)], shape, low);
+  for (const auto& [name, shape] : most) bind_shape(inputs[input_position(inputs, name)], shape, high);
+  for (const auto& [symbol, value] : low.entries()) {
+    if (value <= high.find(symbol).value_or(value)) continue;
+    throw Error(codes::usage, "`{}` cannot be at least {} and at most {}", symbol, value, *high.find(symbol))
+        .help("swap the smallest and the largest shapes");
+  }
+  std::vector<Bindings> ends;
+  for (const Bindings& given : {high, low}) {
+    Bindings end = usual;
+    for (const auto& [symbol, value] : given.entries()) end.set(symbol, value);
+    if (end != usual) ends.push_back(end);
+  }
+  return ends;
+}
+
 std::vector<Tensor> plausible_inputs(const Graph& graph, const std::vector<Ints>& shapes, uint64_t seed) {
   Bindings bindings;
   for (size_t i = 0; i < shapes.size(); ++i) try_bind(graph.inputs()[i].shape(), shapes[i], bindings);

@@ -25,6 +25,10 @@ struct PlannedSizes {
 // Takes the given shapes, and assumes the sizes that they leave open, with a note.
 PlannedSizes plan_sizes(const std::vector<TensorInfo>& inputs, const NamedShapes& given, Journal& journal);
 
+// The sizes at each end of a range that is given. Those that an end leaves open stay as they are in `usual`.
+std::vector<Bindings> range_ends(const std::vector<TensorInfo>& inputs, const NamedShapes& least,
+                                 const NamedShapes& most, const Bindings& usual);
+
 std::vector<Tensor> plausible_inputs(const Graph& graph, const std::vector<Ints>& shapes, uint64_t seed);
 
 }  // namespace cutaway

@@ -31,6 +31,9 @@ struct BuildOptions {
 
   // The sizes to tune for. Other sizes still run. A dynamic size that is not given is assumed, with a note.
   NamedShapes shapes;
+  // The ends of the range to expect. They are checked and tuned for too, so that a size between finds a near choice.
+  NamedShapes min_shapes;
+  NamedShapes max_shapes;
 
   // Tuning stops after about this long, and keeps what it has measured. With 0, each layer takes its first tactic.
   double tuning_seconds = 20;

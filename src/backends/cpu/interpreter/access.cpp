@@ -162,14 +162,16 @@ void run_store(const Operation& operation, const Frame& frame) {
   const Tile& value = frame.values[operation.arguments[0]];
   const int64_t rows = rows_of(operation, frame);
   const int64_t columns = columns_of(operation, frame);
+  // An 8-bit float has been clamped by its cast already, unless its infinity is meant.
   if (access.mode == Access::Mode::by_tiles) {
-    return operation.function({.out = locate(access, buffer, frame), .in = {value}, .rows = rows, .columns = columns});
+    return operation.function(
+        {.out = locate(access, buffer, frame), .in = {value}, .rows = rows, .columns = columns, .saturate = false});
   }
   const int64_t together = access.mode == Access::Mode::by_rows ? columns : 1;
   for (int64_t row = 0; row < rows; ++row) {
     for (int64_t column = 0; column < columns; column += together) {
       const Tile target = element_at(access, buffer, evaluate(access.address.index, frame, row, column));
-      operation.function({.out = target, .in = {part_of(value, row, column)}, .columns = together});
+      operation.function({.out = target, .in = {part_of(value, row, column)}, .columns = together, .saturate = false});
     }
   }
 }

@@ -213,7 +213,6 @@ class Lowering {
     }
     const bool unit_steps = facts.has_columns && operation.access.address.step == 1;
     operation.function = conversion_function(facts.dtype, instruction.dtype, unit_steps);
-    operation.saturate = false;  // A cast has clamped it already, unless its infinity is meant.
     operation.arguments = {value};
     add(std::move(operation));
   }
