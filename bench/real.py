@@ -90,11 +90,13 @@ def check_kokoro(call: Call, ours: Runtime, theirs: Runtime) -> Row:
         return {"error": error_of(ours(path)(inputs), expected), "bound": 1e-2}
 
 
-def replay(calls: list[Call], models: dict[Path, Model]) -> float:
-    start = time.perf_counter()
+def replay(calls: list[Call], models: dict[Path, Model], options: argparse.Namespace) -> float:
+    """One thread on the CPU is timed by the processor time that it takes, which other programs disturb less."""
+    clock = time.thread_time if options.threads == 1 and options.device == "cpu" else time.perf_counter
+    start = clock()
     for call in calls:
         models[call.path](call.inputs)
-    return 1000 * (time.perf_counter() - start)
+    return 1000 * (clock() - start)
 
 
 def measure(name: str, options: argparse.Namespace) -> Row:
@@ -111,11 +113,12 @@ def measure(name: str, options: argparse.Namespace) -> Row:
         return row
 
     sessions = {path: theirs(path) for path in paths}
-    our_ms, their_ms = [], []
-    while len(our_ms) < options.rounds or sum(their_ms) < 500:
-        their_ms.append(min(replay(calls, sessions) for _ in range(2)))
+    our_ms: list[float] = []
+    their_ms: list[float] = []
+    while len(our_ms) < options.rounds or sum(their_ms) < 200:
+        their_ms.append(replay(calls, sessions, options))
         time.sleep(0.2)  # ONNX Runtime's threads spin for a while after a run.
-        our_ms.append(min(replay(calls, engines) for _ in range(2)))
+        our_ms.append(replay(calls, engines, options))
     return row | {"cutaway_ms": min(our_ms), "onnxruntime_ms": min(their_ms), "ratio": min(our_ms) / min(their_ms)}
 
 
@@ -125,7 +128,7 @@ def main() -> int:
     parser.add_argument("--device", default="cpu", help="Cutaway's; ONNX Runtime is always on the CPU")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--tune", type=float, default=20, help="seconds for each model")
-    parser.add_argument("--rounds", type=int, default=2, help="0 checks the answers only")
+    parser.add_argument("--rounds", type=int, default=3, help="0 checks the answers only")
     parser.add_argument("--out", type=Path, help="folder for results.md and results.json")
     options = parser.parse_args()
 

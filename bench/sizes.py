@@ -31,17 +31,17 @@ def resident_mib() -> float:
 
 
 def new_size_ms(model: Path, device: str) -> float:
-    """The first run at a length, less the second."""
+    """The first run at a length, less the second, in the processor time of one thread."""
 
     def inputs(length: int) -> list[np.typing.NDArray[np.int64]]:
         return [np.ones((1, length), np.int64) for _ in engine.inputs]
 
     def run_ms(length: int) -> float:
-        start = time.perf_counter()
+        start = time.thread_time()
         engine.run(inputs(length))
-        return 1000 * (time.perf_counter() - start)
+        return 1000 * (time.thread_time() - start)
 
-    engine = cutaway.build(model, device=device)
+    engine = cutaway.build(model, device=device, threads=1, tuning_seconds=2)
     return median(run_ms(length) - run_ms(length) for length in range(20, 130, 7))
 
 

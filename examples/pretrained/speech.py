@@ -32,7 +32,7 @@ def heard(path: str) -> Array:
             raise ValueError(f"{path} must hold 16-bit samples")
         samples = np.frombuffer(file.readframes(-1), "<i2").reshape(-1, file.getnchannels()).mean(axis=1) / 32768
         length = samples.size * LISTENING_RATE // file.getframerate()
-    return (np.fft.irfft(np.fft.rfft(samples), length) * length / samples.size).astype(np.float32)
+    return np.asarray(np.fft.irfft(np.fft.rfft(samples), length) * length / samples.size, np.float32)
 
 
 def piper(runtime: Runtime, phonemes: str = PHONEMES) -> str:
@@ -63,10 +63,9 @@ def whisper(runtime: Runtime, path: str = "") -> str:
     features = WhisperFeatureExtractor()(heard(path), sampling_rate=LISTENING_RATE, return_tensors="np").input_features
     memory = runtime(exported("whisper", "encoder"))({"features": features})
     tokenizer = tokenizer_of("openai/whisper-tiny")
-    *prompt, end = (
-        tokenizer.token_to_id(f"<|{word}|>")
-        for word in ("startoftranscript", "en", "transcribe", "notimestamps", "endoftext")
-    )
+    vocabulary = tokenizer.get_vocab()
+    prompt = [vocabulary[f"<|{word}|>"] for word in ("startoftranscript", "en", "transcribe", "notimestamps")]
+    end = vocabulary["<|endoftext|>"]
     tokens = decode(runtime(exported("whisper", "decoder")), prompt, end, layers=4, heads=6, memory=memory, most=200)
     return str(tokenizer.decode(tokens)).strip()
 

@@ -120,7 +120,8 @@ def _array_of(tensor: _Tensor, writeable: bool = False) -> Any:
     blank = np.broadcast_to(np.zeros((), _DTYPES[tensor.type]), tensor.shape[: tensor.rank])
     if not tensor.data:
         return blank
-    array = np.frombuffer((ctypes.c_char * blank.nbytes).from_address(tensor.data), blank.dtype).reshape(blank.shape)
+    memory = memoryview((ctypes.c_char * blank.nbytes).from_address(tensor.data))
+    array = np.frombuffer(memory, blank.dtype).reshape(blank.shape)
     array.flags.writeable = writeable
     return array
 

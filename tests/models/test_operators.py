@@ -10,7 +10,8 @@ import cutaway
 MS = "com.microsoft"
 LSTM_WEIGHTS = "float[t,b,3] x, float[2,16,3] w, float[2,16,4] r, float[2,32] bias"
 GRU_WEIGHTS = "float[t,b,3] x, float[2,12,3] w, float[2,12,4] r, float[2,24] bias"
-LENGTHS = "s = Shape <start = 1, end = 2> (x)  n = Squeeze(s)  all = Range(zero, n, one)  up = Add(all, one)  lens = Cast <to = 6> (up)"
+LENGTHS = """s = Shape <start = 1, end = 2> (x)  n = Squeeze(s)  all = Range(zero, n, one)
+             up = Add(all, one)  lens = Cast <to = 6> (up)"""
 NUMBERS = "<int64 zero = {0}, int64 one = {1}, int64[1] first = {0}, int64[1] second = {1}, float half = {0.5}>"
 QKV = "float[b,t,8] q, float[b,t,8] k, float[b,t,8] v"
 
@@ -46,6 +47,14 @@ CASES = {
              o = SequenceInsert(a, tiled)  d = Identity(c) }>
            y = ConcatFromSequence <axis = 0> (all)""",
     ),
+    "loop_with_a_moving_window": (
+        "float[b,t] x",
+        """n = Size(x)  go = Less(zero, n)
+           y = Loop(n, go, x) <body = step (int64 i, bool c, float[?,?] a) => (bool d, float[?,?] o) {
+             start = Unsqueeze(i, first)  next = Add(start, second)  end = Add(next, second)
+             window = Slice(x, start, end, second)  part = ReduceSum(window, second)
+             o = Add(a, part)  d = Identity(c) }>""",
+    ),
     "nested_ifs": (
         "float[b,t] x",
         """total = ReduceSum <keepdims = 0> (x)  big = Less(half, total)
@@ -76,13 +85,15 @@ CASES = {
     "resize_by_scales": (
         "float[b,2,t,t] x",
         """s = Constant <value_floats = [1.0, 1.0, 1.7, 0.6]> ()  y = Resize <mode = "linear"> (x, , s)
-           z = Resize <mode = "nearest", coordinate_transformation_mode = "asymmetric", nearest_mode = "floor"> (x, , s)""",
+           z = Resize <mode = "nearest", coordinate_transformation_mode = "asymmetric",
+                       nearest_mode = "floor"> (x, , s)""",
     ),
     "regions": (
         "float[b,2,t,t] x",
         """r = Constant <value = float[2,4] {0.2, 0.4, 4.5, 3.1, -1, 1, 2, 9}> ()  i = Constant <value_ints = [0, 1]> ()
            y = RoiAlign <output_height = 2, output_width = 3> (x, r, i)
-           s = Constant <value = float[2,5] {0, 0, 1, 4, 3, 1, 2, 2, 12, 12}> ()  z = MaxRoiPool <pooled_shape = [2, 3]> (x, s)""",
+           s = Constant <value = float[2,5] {0, 0, 1, 4, 3, 1, 2, 2, 12, 12}> ()
+           z = MaxRoiPool <pooled_shape = [2, 3]> (x, s)""",
     ),
     "gelus": (
         "float[b,t,8] x, float[8] v",
@@ -91,7 +102,8 @@ CASES = {
     "skip_norms": (
         "float[b,t,8] x, float[b,t,8] s, float[8] g, float[8] v",
         f"""y, , , total = {MS}.SkipLayerNormalization <epsilon = 0.001> (x, s, g, v, g)
-            n = {MS}.SkipSimplifiedLayerNormalization(total, s, g)  z = SimplifiedLayerNormalization <axis = -1, epsilon = 0.01> (n, v)""",
+            n = {MS}.SkipSimplifiedLayerNormalization(total, s, g)
+            z = SimplifiedLayerNormalization <axis = -1, epsilon = 0.01> (n, v)""",
     ),
     "multi_head_attention": (
         f"{QKV}, float[24] bias, float[b,t] m, float[b,2,t,t] more",
@@ -103,8 +115,9 @@ CASES = {
         f"y, z, rest = {MS}.MultiHeadAttention <num_heads = 2, unidirectional = 1> (q, k, v, , , , keys, values)",
     ),
     "projecting_attention": (
-        "float[t,b,8] p, float[8,24] w, float[24] bias",
-        f"x = Identity(p) {LENGTHS}  q = Transpose <perm = [1, 0, 2]> (x)  y = {MS}.Attention <num_heads = 2> (q, w, bias, lens)",
+        "float[t,b,8] x, float[8,24] w, float[24] bias",
+        f"""{LENGTHS}  q = Transpose <perm = [1, 0, 2]> (x)
+            y = {MS}.Attention <num_heads = 2> (q, w, bias, lens)""",
     ),
     "four_bit_product": (
         "float[b,t,40] x, uint8[5,3,8] w, float[15] s, uint8[10] zeros",

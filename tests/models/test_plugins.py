@@ -18,7 +18,16 @@ GRAPH = (
 @pytest.fixture(scope="module")
 def plugins(tmp_path_factory):
     folder = tmp_path_factory.mktemp("plugins")
-    compile_c = [environment_for_tests()["CUTAWAY_HOST_CXX"], "-x", "c", "-shared", "-fPIC", "-Wall", "-Werror", f"-I{ROOT}/include"]
+    compile_c = [
+        environment_for_tests()["CUTAWAY_HOST_CXX"],
+        "-x",
+        "c",
+        "-shared",
+        "-fPIC",
+        "-Wall",
+        "-Werror",
+        f"-I{ROOT}/include",
+    ]
     subprocess.run([*compile_c, EXAMPLES / "scaled_square.c", "-o", folder / "library", "-ldl", "-pthread"], check=True)
     subprocess.run([sys.executable, EXAMPLES / "as_function.py", folder / "function.onnx"], check=True)
     return folder
@@ -68,7 +77,8 @@ def test_a_callable_gets_attributes_and_may_give_several_outputs_of_new_sizes():
         return [(x.dtype, (x.size + len(tail),)), (np.int64, ())]
 
     cutaway.register_operator("acme", "Extend", run=extend, infer=infer)
-    graph = 'main (float[n] x) => (float[?] y, int64 at) { e, at = acme.Extend <tail = [7, 8], word = "hello"> (x, "")  y = Neg(e) }'
+    graph = """main (float[n] x) => (float[?] y, int64 at) {
+        e, at = acme.Extend <tail = [7, 8], word = "hello"> (x, "")  y = Neg(e) }"""
     engine = cutaway.build(parse_model(graph).SerializeToString(), device="cpu")
     for x in ([1, 3, 2], [5]):
         outputs = engine.run([np.array(x, np.float32)])

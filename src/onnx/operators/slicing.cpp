@@ -38,21 +38,49 @@ Value slice_axis(const Knowledge& known, Value x, int axis, const Size& start, c
   return slice(x, axis, first, ceil_divide(is_ordered ? distance : max(distance, 0), std::abs(step)), step);
 }
 
+// For starts that depend on data. The host reads only the sizes, so that a window that moves keeps its plan.
+Value slice_from_data(Call& n, const Ints& axes, const Ints& steps) {
+  Values firsts;
+  Values counts;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const Value length = size_scalar(n.graph(), DType::i64, n[0].dim(axes[i]));
+    const auto position = [&](int operand, int64_t low) {
+      const Value given =
+          cast(slice(reshape(n[operand], {std::ssize(axes)}), 0, static_cast<int64_t>(i), 1), DType::i64);
+      return clamp(select(less(given, 0), given + length, given), low, steps[i] > 0 ? length : length - 1);
+    };
+    const Value first = firsts.emplace_back(position(1, 0));
+    const Value distance = steps[i] > 0 ? position(2, 0) - first : first - position(2, -1);
+    counts.push_back((map(Fn::max, distance, 0) + (std::abs(steps[i]) - 1)) / std::abs(steps[i]));
+  }
+  const Shape sizes = n.known().read_sizes(concat(counts, 0), Sign::not_negative);
+  Value x = n[0];
+  for (size_t i = 0; i < axes.size(); ++i)
+    x = gather(x, iota(n.graph(), sizes[i]) * steps[i] + firsts[i], static_cast<int>(axes[i]));
+  return x;
+}
+
 Value slice_axes(Call& n) {
-  const Shape starts = n.opset() < 10 ? to_shape(n.ints("starts")) : n.sizes(1, Sign::any);
-  const Shape ends = n.opset() < 10 ? to_shape(n.ints("ends")) : n.sizes(2, Sign::any);
-  const Ints axes = n.axes(n.ints("axes", 3).value_or(identity_permutation(static_cast<int>(starts.size()))));
-  const Ints steps = n.has(4) ? n.ints(4) : Ints(starts.size(), 1);
-  if (ends.size() != starts.size() || axes.size() != starts.size() || steps.size() != starts.size()) {
-    throw Error(codes::shape_mismatch, "the slice has {} starts, {} ends, {} axes and {} steps", starts.size(),
-                ends.size(), axes.size(), steps.size())
+  const bool is_listed = n.opset() < 10;
+  const int64_t count = is_listed ? std::ssize(n.ints("starts")) : n.length(1);
+  const int64_t ends_given = is_listed ? std::ssize(n.ints("ends")) : n.length(2);
+  const Ints axes = n.axes(n.ints("axes", 3).value_or(identity_permutation(static_cast<int>(count))));
+  Ints steps = n.has(4) ? n.ints(4) : Ints(count, 1);
+  if (ends_given != count || std::ssize(axes) != count || std::ssize(steps) != count) {
+    throw Error(codes::shape_mismatch, "the slice has {} starts, {} ends, {} axes and {} steps", count, ends_given,
+                axes.size(), steps.size())
         .help("give one of each for every axis that is cut");
   }
-  Value x = n[0];
-  for (size_t i = 0; i < axes.size(); ++i) {
-    if (steps[i] == 0) throw Error(codes::invalid_attribute, "a step cannot be 0").label(n.label(4, "holds 0"));
-    x = slice_axis(n.known(), x, static_cast<int>(axes[i]), starts[i], ends[i], tamed(steps[i]).value());
+  for (int64_t& step : steps) {
+    if (step == 0) throw Error(codes::invalid_attribute, "a step cannot be 0").label(n.label(4, "holds 0"));
+    step = tamed(step).value();
   }
+  if (!is_listed && !n.known().sizes(n[1]) && !n.known().is_constant(n[1])) return slice_from_data(n, axes, steps);
+  const Shape starts = is_listed ? to_shape(n.ints("starts")) : n.sizes(1, Sign::any);
+  const Shape ends = is_listed ? to_shape(n.ints("ends")) : n.sizes(2, Sign::any);
+  Value x = n[0];
+  for (int64_t i = 0; i < count; ++i)
+    x = slice_axis(n.known(), x, static_cast<int>(axes[i]), starts[i], ends[i], steps[i]);
   return x;
 }
 
