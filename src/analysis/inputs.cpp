@@ -21,6 +21,17 @@ NamedTensor parse_array(const Bytes& content, const std::string& path) {
   return is_npy(content) ? NamedTensor{.tensor = parse_npy(content, path)} : parse_tensor_file(content, path);
 }
 
+// The last kind of file that an input is tried as, so its refusal names them all.
+NamedTensor parse_input_array(const Bytes& content, const std::string& path) {
+  try {
+    return parse_array(content, path);
+  } catch (const Error& error) {
+    if (error.primary().code.name != codes::wrong_file_kind.name) throw;
+    throw Error(codes::wrong_file_kind, "`{}` is neither an array nor an image that Cutaway reads", path)
+        .help("give a .npy, an .npz, an ONNX .pb, a PNG or a JPEG");
+  }
+}
+
 class InputReader {
  public:
   InputReader(const std::vector<TensorInfo>& inputs, const ImageOptions& image, const NamedShapes& shapes)
@@ -67,7 +78,7 @@ class InputReader {
       const TensorInfo& target = input != nullptr ? *input : next_input(path);
       return give(target, image_as_input(decode_image(content, path), target.type.dtype, sizes_of(target), image_));
     }
-    const NamedTensor array = parse_array(content, path);
+    const NamedTensor array = parse_input_array(content, path);
     if (input == nullptr) input = find(array.name);
     give(input != nullptr ? *input : next_input(path), array.tensor);
   }

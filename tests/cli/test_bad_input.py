@@ -98,7 +98,7 @@ def test_a_folder_with_no_inputs(model_gn, tmp_path):
 
 def test_an_input_that_is_no_array(model_gn, tmp_path):
     (tmp_path / "x.csv").write_text("1,2,3\n4,5,6\n")
-    refuses(["run", model_gn, "--input", "x.csv"], 1, "wrong-file-kind", "x.csv", ".npy")
+    refuses(["run", model_gn, "--input", "x.csv"], 1, "wrong-file-kind", "x.csv", ".npy", "PNG")
 
 
 def test_unsupported_operator():
