@@ -43,11 +43,11 @@ __all__ = [
     "diff",
     "edit",
     "load",
-    "quantize",
     "load_plugin",
-    "register_operator",
     "profile",
+    "quantize",
     "read_report",
+    "register_operator",
     "sweep",
     "view",
 ]

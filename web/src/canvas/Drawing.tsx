@@ -106,11 +106,7 @@ function BoxShape({ box, window, look }: { box: Box; window: Rect; look: Look })
         )}
         <rect class="body" width={width} height={height} rx={radius} />
         {hasText && !inner && <Label item={item} width={width} height={height} />}
-        {hasText && inner && (
-          <text class="heading" x="25" y={GROUP_HEADER / 2 + 4}>
-            {shortened(item.title, TITLE_CHARS)}
-          </text>
-        )}
+
         {hasText && item.kind === "group" && <Toggle id={item.id} isOpen={inner !== undefined} />}
         {hasText && highlight.origins.has(item.id) && !selected ? (
           <Badge text="origin" right={width + 8} kind="origin" />
@@ -123,6 +119,11 @@ function BoxShape({ box, window, look }: { box: Box; window: Rect; look: Look })
         )}
       </g>
       {isOpen && <LevelShape level={inner} window={{ ...window, x: window.x - x, y: window.y - y }} look={look} />}
+      {hasText && inner && (
+        <text class="heading" x="25" y={GROUP_HEADER / 2 + 4}>
+          {shortened(item.title, TITLE_CHARS)}
+        </text>
+      )}
     </g>
   );
 }

@@ -86,10 +86,10 @@ export class Hierarchy {
     const inner = items.filter((item) => item.kind !== "input" && item.kind !== "output");
     if (inner.length <= MOST_CHILDREN) return items;
     const parts: Item[] = items.filter((item) => item.kind === "input");
-    const nameOf = (item: Item): string => (item.kind === "group" ? item.title.split(" … ")[0] : item.name);
+    const namesOf = (item: Item): string[] => (item.kind === "group" ? item.title.split(" … ") : [item.name]);
     for (let first = 0; first < inner.length; first += PART_SIZE) {
       const children = inner.slice(first, first + PART_SIZE);
-      const title = `${nameOf(children[0])} … ${nameOf(children[children.length - 1])}`;
+      const title = [namesOf(children[0])[0], namesOf(children[children.length - 1]).at(-1)].join(" … ");
       parts.push(this.group(`${path}/${title}`, title, children));
     }
     return this.inParts([...parts, ...items.filter((item) => item.kind === "output")], path);

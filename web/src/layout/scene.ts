@@ -69,7 +69,10 @@ function layOutLevel(group: Group, isRoot: boolean, isOpen: (group: Group) => bo
   const links = [...bundles.values()];
   const placed = layOut(blocks, links);
 
-  const width = isRoot ? placed.width : Math.max(placed.width + 2 * GROUP_PADDING, headerWidth(group));
+  const hasLabels = inners.includes(undefined); // They reach beyond the boxes.
+  const width = isRoot
+    ? placed.width
+    : Math.max(placed.width + (hasLabels ? 6 : 2) * GROUP_PADDING, headerWidth(group));
   const top = isRoot ? 0 : GROUP_HEADER + (entering.length > 0 ? -GROUP_PADDING / 2 : GROUP_PADDING / 2);
   const left = (width - placed.width) / 2;
   const height = top + placed.height + (isRoot || leaving.length > 0 ? 0 : GROUP_PADDING);

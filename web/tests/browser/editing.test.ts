@@ -110,7 +110,7 @@ pageTest(
   async (page, context) => {
     await page.goto(await serve(context, modelGn()));
     await button(page, "Edit").click();
-    await box(page, "group:cnn/cnn.1").getByText("cnn.1").last().click();
+    await box(page, "group:cnn/cnn.1").click({ position: { x: 40, y: 14 } });
     await page.keyboard.press("Control+c");
     await page.keyboard.press("Control+v");
     await box(page, "group:cnn/cnn.1_copy").waitFor();
