@@ -8,7 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from tools import web
-from tools.build import build, environment_for_tests, program_of_test
+from tools.build import build, environment_for_tests, program_of_test, python_path
 from tools.provision import PYTHON
 from tools.run_tests import WITHOUT_SLOW_TESTS, Tally, run_programs
 from tools.shell import ROOT, job_count
@@ -39,7 +39,8 @@ def _run_pytest(long: bool) -> Tally:
         status = subprocess.run(
             [str(PYTHON.ensure() / "bin" / "python"), "-m", "pytest", "-q", f"--junitxml={report}", *selection],
             cwd=ROOT,
-            env={"CUTAWAY_CACHE_DIR": str(Path(scratch) / "cache"), **environment_for_tests(), **os.environ},
+            env={"CUTAWAY_CACHE_DIR": str(Path(scratch) / "cache"), **environment_for_tests(), **os.environ}
+            | {"PYTHONPATH": python_path()},
             check=False,
         ).returncode
         return _tally_of(report, status)
