@@ -51,6 +51,7 @@ TEST(CpuInteger, Convolves) {
   check(Conv{window(2, 1, 1)}, {2, 5, 6, 34}, {70, 3, 3, 34}, "int8 gemm");
   check(Conv{window(2, 1, 1), 2}, {1, 5, 6, 36}, {38, 3, 3, 18}, "int8 gemm");
   check(Conv{window(2, 2, 1), 21}, {2, 13, 17, 21}, {21, 3, 3, 1}, "int8 depthwise");
+  check(Conv{window(2, 1, 1), 16}, {1, 4, 25, 16}, {16, 3, 3, 1}, "int8 depthwise");
   check(Conv{window(2, 1, 4, 2), 150}, {1, 5, 40, 150}, {150, 5, 5, 1}, "int8 depthwise");
 }
 

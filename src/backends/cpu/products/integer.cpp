@@ -121,14 +121,16 @@ class IntegerDepthwiseStep final : public CpuStep {
         lanes_(simd::vector_unit().lanes),
         quads_(divide_up(conv_.y.taps * conv_.x.taps, kQuad)),
         padded_channels_(round_up(conv_.channels, 4 * lanes_)),
-        most_pixels_(std::max<int64_t>(kSumsAtOnce / padded_channels_, 1)),
+        together_(pixels_in_four_vectors()),
+        sum_stride_(padded_channels_ / together_),
+        most_pixels_(std::max<int64_t>(kSumsAtOnce / sum_stride_, 1)),
         zeros_(most_pixels_ * conv_.x.stride * ImageStrides(input_.strides()).pixel + conv_.channels),
         requantiser_(group, *this),
         taps_(reserve_for_each_thread(quads_ * kQuad * sizeof(void*))),
-        sums_(reserve_for_each_thread(most_pixels_ * padded_channels_ * sizeof(int32_t))) {
+        sums_(reserve_for_each_thread((most_pixels_ * sum_stride_ + padded_channels_) * sizeof(int32_t))) {
     const Tensor& constant = *constant_operand(group, 1);
     const View& view = group.operands[1];
-    packed_ = weights.packed(constant, formatted("quads of taps in {} from {}", lanes_, layout_key(view)),
+    packed_ = weights.packed(constant, formatted("quads of taps in {}/{} from {}", together_, lanes_, layout_key(view)),
                              [&] { return pack(constant.strided(view.offset, view.sizes, view.strides)); });
     release_operand(group, 1, *this);
   }
@@ -142,10 +144,10 @@ class IntegerDepthwiseStep final : public CpuStep {
           const int64_t pixels = std::min(most_pixels_, conv_.x.out - x);
           for (int64_t i = 0; i < pixels;) {
             i += run_alike(input, *line, {x + i, pixels - i}, taps_.in<const uint8_t*>(launch, thread),
-                           sums + i * padded_channels_);
+                           sums + i * sum_stride_);
           }
           requantiser_.run(launch, thread, {*line * conv_.x.out + x, 0, pixels, conv_.channels},
-                           {sums, padded_channels_, 1, DType::i32});
+                           {sums, sum_stride_, 1, DType::i32});
         }
       }
     });
@@ -154,14 +156,20 @@ class IntegerDepthwiseStep final : public CpuStep {
  private:
   static constexpr int64_t kSumsAtOnce = 5 << 10;
 
+  // Neighbours with few channels are taken as one wider pixel.
+  int64_t pixels_in_four_vectors() const {
+    const bool are_adjacent = conv_.x.stride * ImageStrides(input_.strides()).pixel == conv_.channels;
+    return are_adjacent && 4 * lanes_ % conv_.channels == 0 ? 4 * lanes_ / conv_.channels : 1;
+  }
+
   Tensor pack(const Tensor& weights) const {
     Tensor packed = Tensor::filled(DType::i8, {padded_channels_, quads_, kQuad}, 0);
     const int64_t taps = conv_.y.taps * conv_.x.taps;
     const int64_t width = 4 * lanes_;
-    for (int64_t c = 0; c < conv_.channels; ++c) {
+    for (int64_t c = 0; c < together_ * conv_.channels; ++c) {
       for (int64_t tap = 0; tap < taps; ++tap) {
         const int64_t place = (c / width * quads_ + tap / kQuad) * width + simd::place_of_channel(c % width, lanes_);
-        packed.data<int8_t>()[place * kQuad + tap % kQuad] = weights.data<int8_t>()[c * taps + tap];
+        packed.data<int8_t>()[place * kQuad + tap % kQuad] = weights.data<int8_t>()[c % conv_.channels * taps + tap];
       }
     }
     return packed;
@@ -183,9 +191,11 @@ class IntegerDepthwiseStep final : public CpuStep {
       }
     }
     std::fill(tap, taps + quads_ * kQuad, tap[-1]);
-    simd::depthwise_bytes({taps, quads_, conv_.x.stride * strides.pixel, reinterpret_cast<const int8_t*>(packed_.get()),
-                           conv_.channels, count, sums, padded_channels_});
-    return count;
+    const int64_t merged = count >= together_ ? together_ : 1;
+    simd::depthwise_bytes({taps, quads_, merged * conv_.x.stride * strides.pixel,
+                           reinterpret_cast<const int8_t*>(packed_.get()), merged * conv_.channels, count / merged,
+                           sums, merged * sum_stride_});
+    return count / merged * merged;
   }
 
   ImageConv conv_;
@@ -193,6 +203,8 @@ class IntegerDepthwiseStep final : public CpuStep {
   int64_t lanes_;
   int64_t quads_;
   int64_t padded_channels_;
+  int64_t together_;
+  int64_t sum_stride_;
   int64_t most_pixels_;
   std::vector<uint8_t> zeros_;
   Requantiser requantiser_;

@@ -159,28 +159,31 @@ HWY_INLINE Floats rescaled(const Rescaling& job, const int32_t* sums, Floats sca
   return hn::Min(splat(job.second.high), x);
 }
 
+HWY_INLINE auto whole(Floats x) { return hn::NearestIntInRange(kIntegers, x).raw; }
+
 // Four vectors make one of bytes. The packing instructions work within blocks, so one permutation follows.
 HWY_INLINE hn::Vec<decltype(kUnsigned)> to_bytes(const Floats (&x)[4]) {
-  const auto whole = [&](int v) { return hn::NearestIntInRange(kIntegers, x[v]).raw; };
 #if HWY_TARGET <= HWY_AVX3
   const auto mixed =
-      _mm512_packus_epi16(_mm512_packs_epi32(whole(0), whole(1)), _mm512_packs_epi32(whole(2), whole(3)));
+      _mm512_packus_epi16(_mm512_packs_epi32(whole(x[0]), whole(x[1])), _mm512_packs_epi32(whole(x[2]), whole(x[3])));
   return {_mm512_maskz_permutexvar_epi32(
       0xffff, _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), mixed)};
 #elif HWY_TARGET == HWY_AVX2
   const auto mixed =
-      _mm256_packus_epi16(_mm256_packs_epi32(whole(0), whole(1)), _mm256_packs_epi32(whole(2), whole(3)));
+      _mm256_packus_epi16(_mm256_packs_epi32(whole(x[0]), whole(x[1])), _mm256_packs_epi32(whole(x[2]), whole(x[3])));
   return {_mm256_permutevar8x32_epi32(mixed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))};
 #else
-  return {_mm_packus_epi16(_mm_packs_epi32(whole(0), whole(1)), _mm_packs_epi32(whole(2), whole(3)))};
+  return {_mm_packus_epi16(_mm_packs_epi32(whole(x[0]), whole(x[1])), _mm_packs_epi32(whole(x[2]), whole(x[3])))};
 #endif
 }
 
 template <bool kHasSecond>
 void rescale_columns(const Rescaling job) {
   const float low = kHasSecond ? job.second.low : job.first.low;
+  const bool gives_bytes = job.out.dtype == DType::u8;
+  const auto lowest = hn::Set(kUnsigned, static_cast<uint8_t>(gives_bytes ? low : 0));
   int64_t c = 0;
-  for (; job.out.dtype == DType::u8 && c + 4 * kLanes <= job.columns; c += 4 * kLanes) {
+  for (; gives_bytes && c + 4 * kLanes <= job.columns; c += 4 * kLanes) {
     Floats scales[4];
     Floats biases[4];
     CUTAWAY_UNROLL
@@ -188,7 +191,6 @@ void rescale_columns(const Rescaling job) {
       scales[v] = load(job.scale + c + v * kLanes);
       biases[v] = load(job.bias + c + v * kLanes);
     }
-    const auto lowest = hn::Set(kUnsigned, static_cast<uint8_t>(low));
     for (int64_t r = 0, at = c; r < job.rows; ++r, at += job.out.row_stride) {
       Floats x[4];
       CUTAWAY_UNROLL
@@ -203,16 +205,26 @@ void rescale_columns(const Rescaling job) {
     const int64_t lanes = std::min(kLanes, job.columns - c);
     const Floats scale = load(job.scale + c);
     const Floats bias = load(job.bias + c);
-    for (int64_t r = 0, at = c; r < job.rows; ++r, at += job.out.row_stride) {
-      const Floats x =
-          hn::Max(splat(low), rescaled<kHasSecond>(job, job.sums.row<int32_t>(r) + c, scale, bias, at, lanes));
-      const auto bytes = hn::TruncateTo(kBytes, hn::BitCast(hn::ScalableTag<uint32_t>(), x + splat(0x1p23F)));
-      if (job.out.dtype != DType::u8) {
-        store(x, job.out.row<float>(0) + at, lanes);
-      } else if (lanes == kLanes) {
-        hn::StoreU(bytes, kBytes, job.out.row<uint8_t>(0) + at);
-      } else {
-        hn::StoreN(bytes, kBytes, job.out.row<uint8_t>(0) + at, lanes);
+    for (int64_t top = 0; top < job.rows; top += 4) {  // Here the four vectors come from four rows.
+      Floats x[4];
+      int64_t at[4];
+      CUTAWAY_UNROLL
+      for (int i = 0; i < 4; ++i) {
+        const int64_t r = std::min(top + i, job.rows - 1);
+        at[i] = r * job.out.row_stride + c;
+        x[i] = rescaled<kHasSecond>(job, job.sums.row<int32_t>(r) + c, scale, bias, at[i], lanes);
+      }
+      HWY_ALIGN uint8_t bytes[4 * kLanes];
+      hn::Store(hn::Max(lowest, to_bytes(x)), kUnsigned, bytes);
+      CUTAWAY_UNROLL
+      for (int i = 0; i < 4; ++i) {
+        if (!gives_bytes) {
+          store(hn::Max(splat(low), x[i]), job.out.row<float>(0) + at[i], lanes);
+        } else if (lanes == kLanes) {
+          std::memcpy(job.out.row<uint8_t>(0) + at[i], bytes + i * kLanes, kLanes);
+        } else {
+          hn::StoreN(hn::Load(kBytes, bytes + i * kLanes), kBytes, job.out.row<uint8_t>(0) + at[i], lanes);
+        }
       }
     }
   }
