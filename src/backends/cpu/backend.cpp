@@ -83,7 +83,6 @@ class CpuBackend final : public Backend {
     const bool is_grouped = conv != nullptr && conv->groups > 1;
     if (is_grouped || group.anchor->is<ConvTranspose>()) append(tactics, onednn_tactics(group, machine_, DType::f32));
     append(tactics, gemm_tactics(group, machine_));
-    if (getenv("DNNL_TOO") && !is_grouped) append(tactics, onednn_tactics(group, machine_, DType::f32));
     if (tactics.empty() || group.anchor->is<ConvTranspose>()) tactics.push_back(plain);
     return tactics;
   }

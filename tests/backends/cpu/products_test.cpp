@@ -63,6 +63,19 @@ TEST(CpuGemm, TakesOtherTypes) {
   check_tactics([](Graph& g) { return biased(g, matmul(input(g, {9, 0}), input(g, {0, 5}))); });
 }
 
+TEST(CpuGemm, TakesEveryEpilogueInBf16) {
+  for (int kind = 0; kind < 4; ++kind) {
+    check_tactics([&](Graph& g) {
+      return with_epilogue(g, matmul(input(g, {2, 9, 20}, DType::bf16), random_constant(g, {20, 35}, DType::bf16)),
+                           kind);
+    });
+    check_tactics([&](Graph& g) {
+      return with_epilogue(g, conv(g, input(g, {1, 6, 7, 16}, DType::bf16), {16, 3, 3, 1}, window(2, 1, 1), 16), kind);
+    });
+  }
+  check_tactics([](Graph& g) { return matmul(input(g, {3, 9, 20}, DType::bf16), input(g, {3, 20, 7}, DType::bf16)); });
+}
+
 TEST(CpuConv, SlidesEveryKindOfWindow) {
   struct Case {
     Ints image;

@@ -8,6 +8,7 @@
 #include <map>
 
 #include "backends/cpu/backend.h"
+#include "backends/cpu/tactics.h"
 #include "backends/reference/backend.h"
 
 namespace {
@@ -66,6 +67,10 @@ class Trial {
     for (const Group& group : schedule_.groups) {
       keep(group, run(*reference::make_host_step(group, backend_->device()), group.inputs, group.outputs));
       compare(backend_->tactics(group), group.inputs, group);
+      // Only some processors are offered this tactic, but oneDNN can emulate them.
+      if (group.anchor && !group.kernel.body.empty() && group.anchor_type.dtype == DType::bf16) {
+        compare(onednn_tactics(group, std::make_shared<Machine>(2), DType::bf16), group.inputs, group);
+      }
       if (previous != nullptr && previous->outputs.size() == 1 &&
           std::ranges::count(group.inputs, previous->outputs[0]) == 1) {
         Values inputs = group.inputs;
