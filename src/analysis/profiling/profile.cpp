@@ -178,7 +178,7 @@ Report profile_engine(const ProfileRequest& request, Whereabouts& whereabouts) {
 
   // It comes last, since a process that CUPTI has traced stays a little slower.
   if (is_gpu && request.use_cupti) {
-    whereabouts.report({"tracing the kernels"});
+    whereabouts.report({"tracing the kernels, which --no-cupti leaves out"});
     Guide tracing_guide(timed, report, whereabouts);
     use_cupti(workload, tracing_guide, report);
   }
