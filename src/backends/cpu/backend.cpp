@@ -77,13 +77,13 @@ class CpuBackend final : public Backend {
       return tactics;
     }
     append(tactics, winograd_tactics(group, machine_));
-    // Our products have measured at least as fast as oneDNN's, but for groups, which fill their vectors badly. Where
-    // there is no contest, a build saves the time to hold one.
+    // Our products have measured at least as fast as oneDNN's, but for groups, which fill their vectors badly, and
+    // transposed convolutions, in which ours multiply zeros. Where there is no contest, a build saves its time.
     const auto* conv = group.anchor->as<Conv>();
     const bool is_grouped = conv != nullptr && conv->groups > 1;
     if (is_grouped || group.anchor->is<ConvTranspose>()) append(tactics, onednn_tactics(group, machine_, DType::f32));
     append(tactics, gemm_tactics(group, machine_));
-    if (tactics.empty() || group.anchor->is<ConvTranspose>()) tactics.push_back(plain);
+    if (tactics.empty()) tactics.push_back(plain);
     return tactics;
   }
 

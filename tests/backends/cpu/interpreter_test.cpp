@@ -67,6 +67,10 @@ TEST(CpuInterpreter, CastsBetweenAllTypes) {
   }
 }
 
+TEST(CpuInterpreter, StoresTheInfinityOfACastThatDoesNotSaturate) {
+  check_tactics([](Graph& g) { return g.emit(Cast{.to = f8e5m2, .saturate = false}, {input(g, {40}) * 1e5}); }, 0);
+}
+
 TEST(CpuInterpreter, ReducesAlongAnyAxes) {
   using enum Reduction;
   for (const DType dtype : {f32, i64, i8}) {

@@ -133,7 +133,7 @@ TEST(CpuConv, HasDepthwiseKernelsForEveryWindow) {
 TEST(CpuConv, Transposes) {
   int kind = 0;
   for (const int64_t groups : {1, 2}) {
-    for (const Window& how : {window(2, 2, 1), Window{{2, 3}, {1, 2}, {0, 1}, {-1, 0}}}) {
+    for (const Window& how : {window(2, 2, 1), window(2, 1, 0), Window{{2, 3}, {1, 2}, {0, 1}, {-1, 0}}}) {
       check_tactics([&](Graph& g) {
         const Value filters = random_constant(g, {10, 3, 3, 8 / groups});
         return with_epilogue(g, g.emit(ConvTranspose{how, groups}, {input(g, {2, 5, 6, 8}), filters}), kind++);

@@ -9,8 +9,8 @@ namespace cutaway::cpu {
 
 Products::Products(const Group& group) : rows(group.kernel.extents[0]), columns(group.kernel.extents[1]) {
   const View& right = group.operands[1];
-  if (const auto* conv = group.anchor->as<Conv>()) {
-    count = conv->groups;
+  if (!group.anchor->is<MatMul>()) {
+    count = group.operands[0].sizes.back() / right.sizes.back();
     columns /= count;
     depth = product(std::span(right.sizes).subspan(1));
     row_footprint = std::min(depth, divide_up(product(group.operands[0].sizes), rows * count));

@@ -6,8 +6,8 @@
 
 namespace cutaway::cpu {
 
-// A MatMul or a Conv as independent products of matrices: one for each group of channels, or for each right operand
-// of a batch.
+// A MatMul or a convolution as independent products of matrices: one for each group of channels, or for each right
+// operand of a batch.
 struct Products {
   explicit Products(const Group& group);
 

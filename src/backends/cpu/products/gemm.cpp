@@ -3,7 +3,6 @@
 
 #include "backends/cpu/products/panels.h"
 #include "backends/cpu/tactics.h"
-#include "ops/linear.h"
 
 namespace cutaway::cpu {
 namespace {
@@ -181,7 +180,7 @@ void Gemm::multiply(const Launch& launch, int thread, const Job& job) const {
 }
 
 Tactics gemm_tactics(const Group& group, const SharedMachine& machine) {
-  if (group.anchor->is<ConvTranspose>() || !fits_f32(group.anchor_type.dtype)) return {};
+  if (!fits_f32(group.anchor_type.dtype)) return {};
   return {tactic_of<GemmStep>("gemm", group, machine)};
 }
 

@@ -229,7 +229,10 @@ Tactics onednn_tactics(const Group& group, const SharedMachine& machine, DType d
   if (!fits_f32(group.anchor_type.dtype)) return {};
   const auto build = [&group, machine, dtype](WeightStore& weights) -> std::unique_ptr<Step> {
     try {
-      return std::make_unique<OnednnStep>(group, machine, weights, dtype);
+      auto step = std::make_unique<OnednnStep>(group, machine, weights, dtype);
+      // Its reference kernels are hundreds of times slower than ours. They stand in for bf16 in tests.
+      const bool is_emulated = dtype == DType::bf16 && !onednn_has_native_bf16();
+      return step->source().find("ref") == std::string::npos || is_emulated ? std::move(step) : nullptr;
     } catch (const dnnl::error& error) {
       log_detail("oneDNN refuses {}: {}", title(group), error.what());
       return nullptr;

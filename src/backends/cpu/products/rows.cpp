@@ -8,11 +8,12 @@
 namespace cutaway::cpu {
 
 RowFinder::RowFinder(const Group& group, const Ints& strides, int64_t element_bytes) : element_bytes_(element_bytes) {
-  group.anchor->is<Conv>() ? describe_convolution(group, strides) : describe_product(group, strides);
+  group.anchor->is<MatMul>() ? describe_product(group, strides) : describe_convolution(group, strides);
 
   // Axes that follow on from each other become one, so that runs are long.
   const auto is_plain = [&](size_t axis) {
-    return axes_[axis].step == 1 && axes_[axis].extent == axes_[axis].size && taps_[0][axis] == 0;
+    return axes_[axis].step == 1 && axes_[axis].spread == 1 && axes_[axis].extent == axes_[axis].size &&
+           taps_[0][axis] == 0;
   };
   for (size_t last = axes_.size() - 1; last > 0 && segments() == 1 && pixels_ == 1; --last) {
     const Axis inner = axes_[last];
@@ -36,14 +37,15 @@ void RowFinder::describe_product(const Group& group, const Ints& strides) {
 }
 
 void RowFinder::describe_convolution(const Group& group, const Ints& strides) {
-  const Conv& conv = *group.anchor->as<Conv>();
+  const auto* transposed = group.anchor->as<ConvTranspose>();
+  const Conv conv = transposed != nullptr ? Conv{transposed->window, transposed->groups} : *group.anchor->as<Conv>();
   const Ints& image = group.operands[0].sizes;
   const Ints& filters = group.operands[1].sizes;
   const int rank = conv.window.rank();
 
   // With few channels a tap is too short a run, but neighbouring taps lie side by side and make a longer one.
   constexpr int64_t kShortRun = 32;
-  if (conv.groups == 1 && image.back() < kShortRun && conv.window.dilations.back() == 1 &&
+  if (transposed == nullptr && conv.groups == 1 && image.back() < kShortRun && conv.window.dilations.back() == 1 &&
       strides[rank] == image.back()) {
     pixels_ = filters[rank];
   }
@@ -55,11 +57,12 @@ void RowFinder::describe_convolution(const Group& group, const Ints& strides) {
   for (int axis = 0; axis < rank; ++axis) {
     axes_.push_back({group.anchor_type.dim(axis + 1).value(), conv.window.strides[axis], image[axis + 1],
                      strides[axis + 1] * element_bytes_});
+    if (transposed != nullptr) std::swap(axes_.back().step, axes_.back().spread);
     std::vector<Ints> longer;
     for (const Ints& offsets : taps_) {
       for (int64_t tap = 0; tap < filters[axis + 1]; tap += axis == rank - 1 ? pixels_ : 1) {
-        longer.emplace_back(offsets).push_back(tap * conv.window.dilations[axis] -
-                                               conv.window.pad_before[axis].value());
+        const int64_t offset = tap * conv.window.dilations[axis] - conv.window.pad_before[axis].value();
+        longer.emplace_back(offsets).push_back(transposed != nullptr ? -offset : offset);
       }
     }
     taps_ = std::move(longer);
@@ -85,14 +88,19 @@ simd::RowTable RowFinder::find(const void* operand, const void* padding, int64_t
       bool is_inside = true;
       int64_t rest = (first + row) / last.extent;
       for (int64_t axis = std::ssize(axes_) - 2; axis >= 0; rest /= axes_[axis--].extent) {
-        const int64_t position = rest % axes_[axis].extent * axes_[axis].step + tap[axis];
+        int64_t position = rest % axes_[axis].extent * axes_[axis].step + tap[axis];
+        if (const int64_t spread = axes_[axis].spread; spread > 1)
+          position = position % spread == 0 ? position / spread : -1;
         is_inside &= position >= 0 && position < axes_[axis].size;
         line += position * axes_[axis].stride;
       }
 
       const void** start = starts + segment * count + row;
-      if (!is_inside) {
-        std::fill_n(start, run, padding);
+      if (!is_inside || last.spread > 1) {
+        for (int64_t i = 0, x = first_x + tap.back(); i < run; ++i, ++x) {
+          const bool meets = is_inside && x >= 0 && x % last.spread == 0 && x / last.spread < last.size;
+          start[i] = meets ? line + x / last.spread * last.stride : padding;
+        }
         continue;
       }
       for (int64_t i = 0, x = first_x * last.step + tap.back(); i < run; ++i, x += last.step) {

@@ -23,12 +23,13 @@ class RowFinder {
   simd::RowTable find(const void* operand, const void* padding, int64_t first, int64_t count, void* scratch) const;
 
  private:
-  // Output position p, at tap offset t, reads input position p * step + t.
+  // Output position p, at tap offset t, reads input position (p * step + t) / spread, if that is whole.
   struct Axis {
     int64_t extent = 1;
     int64_t step = 1;
     int64_t size = 1;
     int64_t stride = 0;  // In bytes.
+    int64_t spread = 1;  // The stride of a transposed convolution.
   };
 
   void describe_product(const Group& group, const Ints& strides);

@@ -17,6 +17,7 @@ HWY_BEFORE_NAMESPACE();
 namespace cutaway::cpu::simd::HWY_NAMESPACE {
 namespace {
 
+constexpr bool kMayBeNative = kLanes >= 8;
 constexpr int kMostRows = 6;
 constexpr int kMostVectors = kLanes == 16 ? 4 : 2;
 constexpr hn::Repartition<uint8_t, decltype(kIntegers)> kUnsigned;
@@ -236,14 +237,14 @@ int64_t widest_byte_panel() { return kMostVectors * kLanes; }
 
 void multiply_bytes(const ByteMultiplication& job) {
   if (has_byte_instructions()) {
-    constexpr bool kNative = kLanes >= 8;
-    return multiply_rows<kNative>(job, std::make_index_sequence<kTileRows<kNative> * kMostVectors>());
+    return multiply_rows<kMayBeNative>(job, std::make_index_sequence<kTileRows<kMayBeNative> * kMostVectors>());
   }
   multiply_rows<false>(job, std::make_index_sequence<kTileRows<false> * kMostVectors>());
 }
 
 void depthwise_bytes(const ByteDepthwise& job) {
-  (has_byte_instructions() ? depthwise_pixels<(kLanes >= 8)> : depthwise_pixels<false>)(job);
+  if (has_byte_instructions()) return depthwise_pixels<kMayBeNative>(job);
+  depthwise_pixels<false>(job);
 }
 
 void rescale(const Rescaling& job) { (job.has_second ? rescale_columns<true> : rescale_columns<false>)(job); }
