@@ -31,7 +31,8 @@ COLUMNS = [
     ("bound", "bound", ".0e"),
     ("answers", "verdict", ""),
 ]
-KOKORO_PHASE = "/decoder/decoder/generator/Where_1_output_0"
+KOKORO_PHASES = "/decoder/decoder/generator/m_source/l_sin_gen/Resize_1_output_0"
+KOKORO_ANGLES = "/decoder/decoder/generator/Where_1_output_0"
 
 
 @dataclass
@@ -71,23 +72,25 @@ def check_quantised(call: Call, ours: Runtime, theirs: Runtime) -> Row:
 
 
 def check_kokoro(call: Call, ours: Runtime, theirs: Runtime) -> Row:
-    """The model takes the angle of spectral bins that hold only rounding noise, so no two runtimes agree on it.
+    """Two steps of the model turn rounding into whole differences, so it is compared between them.
 
-    Both therefore get ONNX Runtime's angles. What leads to them is still compared, by way of the magnitudes: sines of
-    phases that have grown to 1e5, where fp32 keeps two decimal places.
+    It takes the sine of phases that have grown to 1e5, and then the angle of spectral bins that hold only noise. The
+    phases are compared. What follows each step gets ONNX Runtime's phases and angles.
     """
     model = onnx.load(call.path)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "kokoro.onnx"
-        model.graph.output.add(name=KOKORO_PHASE)
+        model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in (KOKORO_PHASES, KOKORO_ANGLES))
         onnx.save(model, path)
         expected = dict(theirs(path)(call.inputs))
-        inputs = {**call.inputs, KOKORO_PHASE: expected.pop(KOKORO_PHASE)}
-        model.graph.output.pop()
-        model.graph.node.remove(next(node for node in model.graph.node if KOKORO_PHASE in node.output))
-        model.graph.input.append(onnx.helper.make_tensor_value_info(KOKORO_PHASE, onnx.TensorProto.FLOAT, [None] * 3))
+        given = {KOKORO_PHASES: expected[KOKORO_PHASES], KOKORO_ANGLES: expected.pop(KOKORO_ANGLES)}
+        for node in model.graph.node:
+            node.input[:] = [f"{name}.given" if name in given else name for name in node.input]
+        inputs = {f"{name}.given": array for name, array in given.items()}
+        for name, array in inputs.items():
+            model.graph.input.append(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, array.shape))
         onnx.save(model, path)
-        return {"error": error_of(ours(path)(inputs), expected), "bound": 1e-2}
+        return {"error": error_of(ours(path)({**call.inputs, **inputs}), expected)}
 
 
 def replay(calls: list[Call], models: dict[Path, Model], options: argparse.Namespace) -> float:

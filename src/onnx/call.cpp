@@ -88,13 +88,18 @@ Shape Call::sizes(int position, Sign sign) const {
   return known().read_sizes((*this)[position], sign);
 }
 
-Size Call::size(int position, Sign sign) const {
+Value Call::single(int position) const {
   const Value value = (*this)[position];
-  if (provably_differ(value.type().count(), 1)) {
-    throw Error(codes::shape_mismatch, "expected a single number, but got {}", value.type()).label(label(position));
-  }
-  return known().read_sizes(value.rank() > 0 && !is_static(value.shape()) ? reshape(value, {}) : value, sign)[0];
+  if (!provably_differ(value.type().count(), 1)) return reshape(value, {});
+  const bool is_named = schema_ && position < std::ssize(schema_->inputs);
+  throw Error(codes::shape_mismatch, "the input {} of {} must be a single value, but is {}",
+              is_named ? "`" + schema_->inputs[position].name + "`" : std::to_string(position), node_.op_type,
+              value.type())
+      .label(label(position, formatted("has {} elements", value.type().count())))
+      .help("pass a scalar");
 }
+
+Size Call::size(int position, Sign sign) const { return known().read_sizes(single(position), sign)[0]; }
 
 Tensor Call::fixed(int position) const {
   const Value value = (*this)[position];

@@ -40,6 +40,7 @@ class Call {
   Value operator[](int position) const;  // It must be there.
   Value get(int position) const { return datum(position).value; }
   Value ranked(int position, int least, int most) const;
+  Value single(int position) const;  // Its one element, as a scalar.
   Values operands() const;
   const Values& sequence(int position) const;
   const Datum& datum(int position) const;

@@ -81,17 +81,36 @@ std::vector<OnnxValue> values_of(const List& list) {
   return values;
 }
 
-// PyTorch's exporter records a Python stack trace, whose last frame is the line that made the node.
+// The innermost frame of a Python stack trace that is not PyTorch's own, or else the innermost.
+std::string_view frame_in(std::string_view trace) {
+  std::string_view best;
+  const auto is_torch = [](std::string_view frame) { return frame.find("/torch/") != std::string_view::npos; };
+  for (size_t at = 0; (at = trace.find("File \"", at)) != std::string_view::npos; ++at) {
+    const std::string_view frame = trace.substr(at, trace.find('\n', at) - at);
+    if (best.empty() || is_torch(best) || !is_torch(frame)) best = frame;
+  }
+  return best;
+}
+
+// "cnn.3" from "['', 'cnn', 'cnn.3', 'conv2d']", which ends in the node's own name.
+std::string_view module_in(std::string_view scopes) {
+  const size_t end = scopes.rfind("', '");
+  const size_t start = end == std::string_view::npos || end == 0 ? std::string_view::npos : scopes.rfind('\'', end - 1);
+  return start == std::string_view::npos ? "" : scopes.substr(start + 1, end - start - 1);
+}
+
+// From what PyTorch's exporter records.
 std::string location_of(const onnx::NodeProto& node) {
-  std::string scope;
-  std::string_view trace;
+  std::string_view frame;
+  std::string_view module;
+  std::string_view scope;
   for (const auto& entry : node.metadata_props()) {
-    if (entry.key() == "pkg.torch.onnx.stack_trace") trace = entry.value();
+    if (entry.key() == "pkg.torch.onnx.stack_trace") frame = frame_in(entry.value());
+    if (entry.key() == "pkg.torch.onnx.name_scopes") module = module_in(entry.value());
     if (entry.key() == "namespace") scope = entry.value();
   }
-  const size_t frame = trace.rfind("File \"");
-  if (frame == std::string_view::npos) return scope;
-  return std::string(trace.substr(frame, trace.find('\n', frame) - frame));
+  if (frame.empty()) return std::string(scope);
+  return module.empty() ? std::string(frame) : formatted("{} of module {}", frame, module);
 }
 
 void add_captures(const OnnxGraph& graph, std::set<std::string>& captures) {

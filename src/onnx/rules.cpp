@@ -22,8 +22,10 @@ Error unknown_operator(const OnnxNode& node, int64_t opset) {
   }
   std::vector<std::string> names;
   for (const Schema* schema : newest_schemas()) names.push_back(schema->name);
-  Error error(codes::unsupported_operator, "{} is not an operator of ONNX", node.op_type);
-  if (const auto near = nearest_name(node.op_type, names)) return std::move(error).help("did you mean {}?", *near);
+  // TensorRT's plug-ins sit in the default domain too, so only a name that is nearly a standard one is surely wrong.
+  const std::optional<std::string> near = nearest_name(node.op_type, names);
+  Error error(near ? codes::invalid_model : codes::unsupported_operator, "{} is not an operator of ONNX", node.op_type);
+  if (near) return std::move(error).help("did you mean {}?", *near);
   return std::move(error).help("define it as a function in the model, or load a plug-in that provides it");
 }
 

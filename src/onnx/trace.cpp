@@ -107,7 +107,8 @@ class Tracer {
   // One size is an input's batch, and the one that it meets is written in the model.
   void note_baked_batch() {
     const auto is_batch = [](const SizeTrail& trail) {
-      return trail.end->source == Entry::Source::input && trail.axis == 0 && !trail.computed_by;
+      return trail.end->source == Entry::Source::input && trail.axis == 0 && !trail.computed_by &&
+             trail.end->datum.value && trail.end->datum.value.rank() > 1;
     };
     const auto is_baked = [](const SizeTrail& trail) {
       return is_literal(*trail.end) && trail.axis.value_or(0) == 0 && !trail.computed_by;

@@ -67,6 +67,17 @@ TEST(Import, SlicesASymbolicAxisAsItDoesAFixedOne) {
   }
 }
 
+TEST(Import, RoundsToPowersOfTwoAsAsked) {
+  const auto rounded = [](std::string_view mode) {
+    const std::string node = formatted(R"(y = Cast <to = 24, round_mode = "{}"> (x))", mode);
+    const Imported result = imported("main (float[4] x) => (y) {" + node + "}", {}, 25);
+    return evaluate(*result.graph, {Tensor::from_ints(DType::f32, {4}, {4, 5, 6, 7})})[0].to_ints();
+  };
+  EXPECT_THAT(rounded("up"), ElementsAre(4, 8, 8, 8));
+  EXPECT_THAT(rounded("nearest"), ElementsAre(4, 4, 8, 8));
+  EXPECT_THAT(rounded("down"), ElementsAre(4, 4, 4, 4));
+}
+
 TEST(Import, GivesEveryNodeItsOriginAndEveryTensorItsName) {
   const Imported result = imported("main (float[2] x) => (y) { [first] a = Softsign(x)  [second] y = Relu(a) }");
   const Value y = result.graph->outputs()[0].value;
@@ -85,6 +96,20 @@ TEST(Import, ReportsIndependentFaultsAndNoneThatFollow) {
   EXPECT_THAT(headlines(result.diagnostics),
               ElementsAre(StartsWith("error[shape-mismatch] at bad"), StartsWith("error[invalid-attribute] at other")));
   EXPECT_FALSE(result.graph);
+}
+
+TEST(Import, StatesTheOperatorsOwnRule) {
+  const auto fault = [](const std::string& node) {
+    const std::string graph = "main (float[1,3,4,4] x, float[3] v) => (y) { y = " + node + " }";
+    return joined(headlines(imported(graph, {.purpose = Purpose::check}).diagnostics), "; ");
+  };
+  EXPECT_THAT(fault("Rellu(x)"), StartsWith("error[invalid-model]"));
+  EXPECT_THAT(fault("BatchedNMS_TRT(x)"), StartsWith("warning[unsupported-operator]"));
+  EXPECT_THAT(fault(R"(Resize <mode = "bilinear"> (x, , v))"), HasSubstr("`mode` cannot be"));
+  EXPECT_THAT(fault("Mod(x, x)"), HasSubstr("needs `fmod` to be 1"));
+  EXPECT_THAT(fault("Clip(x, v)"), HasSubstr("`min` of Clip must be a single value"));
+  EXPECT_THAT(fault("DepthToSpace <blocksize = 2> (x)"), HasSubstr("must be a multiple of 4, but is 3"));
+  EXPECT_THAT(fault(R"(Einsum <equation = "abcd,d->a"> (x, v))"), HasSubstr("stands for both 4 and 3"));
 }
 
 TEST(Import, SortsNodesToRunButNotToCheck) {

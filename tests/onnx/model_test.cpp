@@ -121,6 +121,21 @@ TEST(Model, BlamesTheFileForAnyAlteredByte) {
   EXPECT_GT(refused, 1000);
 }
 
+TEST(Model, LocatesANodeByTheUsersOwnLineAndModule) {
+  onnx::ModelProto model;
+  ASSERT_TRUE(model.ParseFromString(inline_model()));
+  const auto record = [&](const char* key, const char* value) {
+    onnx::StringStringEntryProto& entry = *model.mutable_graph()->mutable_node(0)->add_metadata_props();
+    entry.set_key(key);
+    entry.set_value(value);
+  };
+  record("pkg.torch.onnx.name_scopes", "['', 'cnn', 'cnn.3', 'add']");
+  record("pkg.torch.onnx.stack_trace",
+         "File \"net.py\", line 7, in forward\n  x\n  File \"/lib/torch/conv.py\", line 5");
+  const Model loaded = Model::from_bytes(Bytes::copy_of(model.SerializeAsString()), "");
+  EXPECT_EQ(loaded.source().syntax.graph.nodes[0].location, "File \"net.py\", line 7, in forward of module cnn.3");
+}
+
 TEST(Model, TellsItsFactsWithoutAnImport) {
   const ModelFacts facts = Model::from_bytes(Bytes::copy_of(inline_model()), "").facts();
   EXPECT_THAT(facts.operators, ElementsAre(std::pair("Add", 1)));

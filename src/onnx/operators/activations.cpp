@@ -31,7 +31,7 @@ Values dropout(Call& n) {
   const bool is_training = n.has(2) && n.integer(2) != 0;
   if (!is_training)
     return {x, n.wants(1) ? filled(n.graph(), {n.opset() < 10 ? x.dtype() : DType::boolean, x.shape()}, 1) : Value()};
-  const Value ratio = n.has(1) ? cast(reshape(n[1], {}), DType::f32) : scalar(n.graph(), DType::f32, 0.5);
+  const Value ratio = n.has(1) ? cast(n.single(1), DType::f32) : scalar(n.graph(), DType::f32, 0.5);
   Random noise{{DType::f32, x.shape()}};
   if (n.has("seed")) noise.seed = n.integer("seed");
   const Value kept = less_equal(ratio, n.graph().emit(noise));

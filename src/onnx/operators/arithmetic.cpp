@@ -32,6 +32,13 @@ Value power(Call& n) {
   return cast(map(Fn::pow, cast(n[0], DType::f64), cast(n[1], DType::f64)), base);
 }
 
+Value remainder_of(Call& n) {
+  if (n.flag("fmod") || !is_float(n[0].dtype())) return map(n.flag("fmod") ? Fn::rem : Fn::mod, n[0], n[1]);
+  throw Error(codes::invalid_attribute, "Mod on {} needs `fmod` to be 1", long_name(n[0].dtype()))
+      .label(n.label(0))
+      .help("set `fmod` to 1, for the sign of the dividend; for that of the divisor, write x - Floor(x / y) * y");
+}
+
 Value is_infinite(Call& n) {
   const Value x = at_least_f32(n[0]);
   if (n.flag("detect_positive") && n.flag("detect_negative")) return equal(map(Fn::abs, x), kInfinity);
@@ -44,17 +51,20 @@ Value is_infinite(Call& n) {
 Value clip(Call& n) {
   const auto limit = [&](Value x, Fn fn, std::string_view name, int position) {
     if (n.has(name)) return map(fn, x, n.real(name));
-    return n.has(position) ? map(fn, x, reshape(n[position], {})) : x;
+    return n.has(position) ? map(fn, x, n.single(position)) : x;
   };
   return limit(limit(n[0], Fn::max, "min", 1), Fn::min, "max", 2);
 }
 
 Value convert(Call& n, DType to) {
   if (n[0].dtype() == to) return n[0];
-  if (to == DType::f8e8m0 && n.choice("round_mode", {"up", "down", "nearest"}) != "up") {
-    throw n.unsupported("a `round_mode` other than \"up\"");
-  }
-  return n.graph().emit(Cast{.to = to, .saturate = n.integer("saturate", 1) != 0}, {n[0]});
+  const Cast conversion{.to = to, .saturate = n.integer("saturate", 1) != 0};
+  const std::string rounding = n.choice("round_mode", {"up", "down", "nearest"});
+  if (to != DType::f8e8m0 || rounding == "up") return n.graph().emit(conversion, {n[0]});
+  // That type is a bare power of two, and the core Cast rounds it upwards.
+  const Value x = map(Fn::abs, cast(n[0], DType::f64));
+  const Value above = cast(cast(x, to), DType::f64);
+  return n.graph().emit(conversion, {select(less(x, above * (rounding == "down" ? 1 : 0.75)), above / 2, x)});
 }
 
 constexpr Operator kOperators[] = {
@@ -96,7 +106,7 @@ constexpr Operator kOperators[] = {
     {"Max", variadic<Fn::max>},
     {"Mean", [](Call& n) { return variadic<Fn::add>(n) / n.count(); }},
     {"Min", variadic<Fn::min>},
-    {"Mod", [](Call& n) { return map(n.flag("fmod") ? Fn::rem : Fn::mod, n[0], n[1]); }},
+    {"Mod", remainder_of},
     {"Mul", binary<Fn::mul>},
     {"Neg", unary<Fn::neg>},
     {"Not", unary<Fn::bit_not>},

@@ -108,7 +108,7 @@ std::shared_ptr<const Graph> finished(Branch& branch, const Values& captures, co
 }
 
 Data if_then_else(Call& n) {
-  const Value condition = reshape(n[0], {});
+  const Value condition = n.single(0);
   const std::optional<Shape> known = n.known().sizes(condition);
   if ((known && is_static(*known)) || n.known().is_constant(condition)) {
     const bool holds = known ? known->at(0) != 0 : n.integer(0) != 0;

@@ -7,8 +7,7 @@ namespace {
 
 Value suppression(Call& n) {
   const auto operand = [&](int position, DType dtype, Scalar fallback) {
-    return n.has(position) && n[position].type().count() != 0 ? reshape(n[position], {})
-                                                              : scalar(n.graph(), dtype, fallback);
+    return n.has(position) && n[position].type().count() != 0 ? n.single(position) : scalar(n.graph(), dtype, fallback);
   };
   return n.graph().emit(
       NonMaxSuppression{n.flag("center_point_box"), n.graph().fresh_symbol("kept")},

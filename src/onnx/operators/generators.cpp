@@ -60,9 +60,7 @@ Size range_length(Call& n, Value start, Value limit, Value delta) {
 
 Value range(Call& n) {
   const DType dtype = n[0].dtype();
-  const auto operand = [&](int position) {
-    return cast(reshape(n[position], {}), is_half(dtype) ? DType::f32 : dtype);
-  };
+  const auto operand = [&](int position) { return cast(n.single(position), is_half(dtype) ? DType::f32 : dtype); };
   const Value start = operand(0);
   const Value limit = operand(1);
   const Value delta = operand(2);

@@ -87,8 +87,8 @@ Data loop(Call& n) {
   try {
     Data state;
     for (int position = 2; position < n.count(); ++position) state.push_back(n.datum(position));
-    const Value most = n.has(0) ? reshape(n[0], {}) : scalar(n.graph(), DType::i64, highest(DType::i64));
-    const Value condition = n.has(1) ? reshape(n[1], {}) : scalar(n.graph(), DType::boolean, 1);
+    const Value most = n.has(0) ? n.single(0) : scalar(n.graph(), DType::i64, highest(DType::i64));
+    const Value condition = n.has(1) ? n.single(1) : scalar(n.graph(), DType::boolean, 1);
     const Values results = repeat_while(n.target(), most, condition, tensors_of(state, 0, carried), one_trip);
     return {results.begin(), results.end()};
   } catch (const RankChanges&) {

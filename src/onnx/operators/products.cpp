@@ -101,6 +101,25 @@ Factor contracted(Factor a, Factor b, const std::string& needed) {
   return {reshape(result, shape), batch + rows + columns};
 }
 
+// A letter stands for one size, to which a size of 1 broadcasts.
+void check_letters(const Call& n, const std::vector<Factor>& factors) {
+  std::map<char, std::pair<int, int>> seen;  // The operand and the axis.
+  for (int position = 0; position < std::ssize(factors); ++position) {
+    for (int axis = 0; axis < n[position].rank(); ++axis) {
+      const char letter = factors[position].letters[axis];
+      const Size& size = n[position].dim(axis);
+      if (!provably_differ(size, 1)) continue;
+      const auto [first, first_axis] = seen.try_emplace(letter, position, axis).first->second;
+      if (!provably_differ(n[first].dim(first_axis), size)) continue;
+      throw Error(codes::shape_mismatch, "`{}` in the equation \"{}\" stands for both {} and {}",
+                  letter <= '9' ? "..." : std::string{letter}, n.text("equation"), n[first].dim(first_axis), size)
+          .label(n.label(first, formatted("has {} on axis {}", n[first].dim(first_axis), first_axis)))
+          .label(n.label(position, formatted("has {} on axis {}", size, axis)))
+          .help("give those axes one size, or different letters");
+    }
+  }
+}
+
 Value einsum(Call& n) {
   std::string equation = n.text("equation");
   std::erase(equation, ' ');
@@ -121,6 +140,7 @@ Value einsum(Call& n) {
     for (const char letter : letters) ++counts[letter];
     factors.push_back({n[position], letters});
   }
+  check_letters(n, factors);
   std::string digits;
   std::string singles;
   for (const auto& [letter, count] : counts) {

@@ -120,7 +120,7 @@ Value parameter(Call& n, int position, const Shape& shape) {
 // Gives the last states, then the hidden state at every time.
 Values run_direction(Call& n, const Layer& layer, const Cell& cell, Value inputs, const Values& initial,
                      bool backwards) {
-  const Size steps = inputs.dim(0);
+  const Size& steps = inputs.dim(0);
   const auto flipped = [&](Value x) { return backwards ? slice(x, 0, steps - 1, steps, -1) : x; };
   const Value ordered = flipped(inputs);
   // Past the end of its own sequence, an item keeps its state and gives zeros.

@@ -152,7 +152,9 @@ Value interpolated(Call& n, Value x, const Stretch& stretch, Value at, bool cubi
 }
 
 Value resize(Call& n) {
-  const std::string mode = n.choice("mode", {"nearest", "linear", "cubic", "bilinear"});
+  const std::string mode = n.opset() < 10   ? n.choice("mode", {"nearest", "linear", "bilinear"})
+                           : n.opset() < 11 ? n.choice("mode", {"nearest", "linear"})
+                                            : n.choice("mode", {"nearest", "linear", "cubic"});
   const DType dtype = n[0].dtype();
   Value x = mode == "nearest" || is_float(dtype) ? n[0] : cast(n[0], DType::f32);
   Value inside;

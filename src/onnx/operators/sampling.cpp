@@ -71,7 +71,8 @@ Value grid_sample(Call& n) {
         .label(n.label(0))
         .label(n.label(1, formatted("must be [{}, ..., {}]", x.dim(0), rank)));
   }
-  const std::string mode = n.choice("mode", {"linear", "bilinear", "nearest", "cubic", "bicubic"});
+  const std::string mode = n.opset() < 20 ? n.choice("mode", {"bilinear", "nearest", "bicubic"})
+                                          : n.choice("mode", {"linear", "nearest", "cubic"});
   const std::string padding = n.choice("padding_mode", {"zeros", "border", "reflection"});
   const bool aligned = n.flag("align_corners");
   std::vector<Taps> axes;

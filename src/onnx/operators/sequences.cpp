@@ -26,7 +26,7 @@ Value item_at(Call& n) {
   const Values& items = n.sequence(0);
   const auto is_alike = [&](Value item) { return item.type() == items[0].type(); };
   if (!items.empty() && !n.known().is_constant(n[1]) && std::ranges::all_of(items, is_alike)) {
-    return gather(stacked(items), reshape(n[1], {}), 0);
+    return gather(stacked(items), n.single(1), 0);
   }
   return items[place_in(n, 1, std::ssize(items))];
 }
@@ -70,7 +70,7 @@ Data split_to_sequence(Call& n) {
 }
 
 Value concat_from_sequence(Call& n) {
-  Values items = n.sequence(0);
+  const Values& items = n.sequence(0);
   if (items.empty()) throw Error(codes::shape_mismatch, "cannot concatenate an empty sequence").label(n.label(0));
   const bool stacks = n.flag("new_axis");
   const int axis = n.axis(n.integer("axis"), items[0].rank() + (stacks ? 1 : 0));

@@ -164,10 +164,19 @@ int64_t block_size(Call& n) {
   return size;
 }
 
+Size divided(Call& n, int axis, const Size& divisor) {
+  const Size& size = n[0].dim(axis);
+  if (!provably_differ(floor_modulo(size, divisor), 0)) return floor_divide(size, divisor);
+  throw Error(codes::shape_mismatch, "with `blocksize` {}, axis {} must be a multiple of {}, but is {}", block_size(n),
+              axis, divisor, size)
+      .label(n.label(0, formatted("has {} on axis {}", size, axis)))
+      .help("pad that axis, or correct `blocksize`");
+}
+
 Value depth_to_space(Call& n) {
   const Value x = n.ranked(0, 4, 4);
   const Size block = block_size(n);
-  const Size depth = floor_divide(x.dim(1), block * block);
+  const Size depth = divided(n, 1, block * block);
   const Value blocks =
       n.choice("mode", {"DCR", "CRD"}) == "DCR"
           ? transpose(reshape(x, {x.dim(0), block, block, depth, x.dim(2), x.dim(3)}), {0, 3, 4, 1, 5, 2})
@@ -178,8 +187,8 @@ Value depth_to_space(Call& n) {
 Value space_to_depth(Call& n) {
   const Value x = n.ranked(0, 4, 4);
   const Size block = block_size(n);
-  const Size height = floor_divide(x.dim(2), block);
-  const Size width = floor_divide(x.dim(3), block);
+  const Size height = divided(n, 2, block);
+  const Size width = divided(n, 3, block);
   const Value blocks = transpose(reshape(x, {x.dim(0), x.dim(1), height, block, width, block}), {0, 3, 5, 1, 2, 4});
   return reshape(blocks, {x.dim(0), x.dim(1) * block * block, height, width});
 }

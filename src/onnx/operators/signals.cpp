@@ -61,7 +61,7 @@ Value short_time_transform(Call& n) {
 
 // Triangles between bins that are evenly spaced on the mel scale.
 Value mel_weights(Call& n) {
-  const auto real = [&](int position) { return cast(reshape(n[position], {}), DType::f64); };
+  const auto real = [&](int position) { return cast(n.single(position), DType::f64); };
   const auto mel = [](Value hertz) { return map(Fn::log, hertz / 700 + 1); };
   const Size bands = n.size(0, Sign::not_negative);
   const Value mels =

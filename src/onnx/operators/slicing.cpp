@@ -170,13 +170,13 @@ Value pad(Call& n) {
   }
   if (mode != "constant" || (growth.before == Shape(x.rank()) && growth.after == growth.before)) return x;
   const bool has_fill = n.has(2) && n[2].type().count() != 0;
-  return n.graph().emit(growth, {x, has_fill ? reshape(n[2], {}) : scalar(n.graph(), x.dtype(), n.real("value", 0))});
+  return n.graph().emit(growth, {x, has_fill ? n.single(2) : scalar(n.graph(), x.dtype(), n.real("value", 0))});
 }
 
 Value triangle(Call& n) {
   const Value x = n.ranked(0, 2, kAnyNumber);
   const Value diagonal = positions_along(x, x.rank() - 1) - positions_along(x, x.rank() - 2);
-  const Term k = n.has(1) ? Term(reshape(n[1], {})) : Term(0);
+  const Term k = n.has(1) ? Term(n.single(1)) : Term(0);
   return select(n.flag("upper") ? less_equal(k, diagonal) : less_equal(diagonal, k), x, 0);
 }
 
