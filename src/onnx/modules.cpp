@@ -5,10 +5,8 @@
 #include "onnx/source.h"
 
 namespace cutaway {
-namespace {
 
-// "['', 'layer1', 'layer1.0', 'conv2d']" holds the modules, and then the call.
-std::string path_in(std::string_view scopes) {
+std::string module_path(std::string_view scopes) {
   std::string path;
   std::string_view previous;
   for (size_t open = scopes.find('\''); open != std::string_view::npos;) {
@@ -21,13 +19,11 @@ std::string path_in(std::string_view scopes) {
   return path;
 }
 
-}  // namespace
-
 std::map<std::string, std::string> module_paths(const Model& model) {
   std::map<std::string, std::string> paths;
   for (const OnnxNode& node : model.source().syntax.graph.nodes) {
     for (const auto& entry : model.source().skeleton->graph().node(node.index).metadata_props()) {
-      if (entry.key() == "pkg.torch.onnx.name_scopes") paths[node.display_name()] = path_in(entry.value());
+      if (entry.key() == "pkg.torch.onnx.name_scopes") paths[node.display_name()] = module_path(entry.value());
     }
   }
   return paths;

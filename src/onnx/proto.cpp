@@ -10,6 +10,7 @@
 #include <set>
 #include <unordered_set>
 
+#include "onnx/modules.h"
 #include "onnx/wire.h"
 
 namespace cutaway {
@@ -92,25 +93,18 @@ std::string_view frame_in(std::string_view trace) {
   return best;
 }
 
-// "cnn.3" from "['', 'cnn', 'cnn.3', 'conv2d']", which ends in the node's own name.
-std::string_view module_in(std::string_view scopes) {
-  const size_t end = scopes.rfind("', '");
-  const size_t start = end == std::string_view::npos || end == 0 ? std::string_view::npos : scopes.rfind('\'', end - 1);
-  return start == std::string_view::npos ? "" : scopes.substr(start + 1, end - start - 1);
-}
-
 // From what PyTorch's exporter records.
 std::string location_of(const onnx::NodeProto& node) {
   std::string_view frame;
-  std::string_view module;
+  std::string path;
   std::string_view scope;
   for (const auto& entry : node.metadata_props()) {
     if (entry.key() == "pkg.torch.onnx.stack_trace") frame = frame_in(entry.value());
-    if (entry.key() == "pkg.torch.onnx.name_scopes") module = module_in(entry.value());
+    if (entry.key() == "pkg.torch.onnx.name_scopes") path = module_path(entry.value());
     if (entry.key() == "namespace") scope = entry.value();
   }
   if (frame.empty()) return std::string(scope);
-  return module.empty() ? std::string(frame) : formatted("{} of module {}", frame, module);
+  return path.empty() ? std::string(frame) : formatted("{} of module {}", frame, path.substr(path.rfind('/') + 1));
 }
 
 void add_captures(const OnnxGraph& graph, std::set<std::string>& captures) {
