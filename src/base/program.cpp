@@ -10,9 +10,7 @@
 #include "base/codes.h"
 
 namespace cutaway {
-namespace {
 
-// The executable or the shared library that this code is part of.
 std::string own_file() {
   Dl_info info;
   link_map* library = nullptr;
@@ -21,8 +19,6 @@ std::string own_file() {
   std::string path(PATH_MAX, '\0');
   return realpath(name, path.data()) != nullptr ? path.substr(0, path.find('\0')) : name;
 }
-
-}  // namespace
 
 std::string program_path() {
   static const std::string file = own_file();

@@ -11,6 +11,7 @@
 #include "base/codes.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "base/program.h"
 
 namespace cutaway::cuda {
 namespace {
@@ -107,13 +108,10 @@ Paths files_matching(const std::string& pattern) {
 Paths package_folders() {
   Paths folders;
   // Installed as a Python package, this very code lies among the wheels.
-  Dl_info self{};
-  if (dladdr(reinterpret_cast<void*>(&package_folders), &self) != 0 && self.dli_fname != nullptr) {
-    const std::string path = self.dli_fname;
-    const std::string_view marker = "-packages/";
-    if (const size_t at = path.rfind(marker); at != std::string::npos)
-      folders.push_back(path.substr(0, at + marker.size()));
-  }
+  const std::string path = own_file();
+  const std::string_view marker = "-packages/";
+  if (const size_t at = path.rfind(marker); at != std::string::npos)
+    folders.push_back(path.substr(0, at + marker.size() - 1));
   append(folders, folders_in("PYTHONPATH"));
 
   Paths prefixes = folders_in("VIRTUAL_ENV");
