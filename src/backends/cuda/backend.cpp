@@ -30,9 +30,9 @@ class CudaBackend final : public Backend {
   Device& device() override { return *gpu_; }
 
   std::string fingerprint() const override {
-    return formatted("{}, sm_{}, {} multiprocessors, NVRTC {}, {}{}", gpu_->description(), target().architecture,
+    return formatted("{}, sm_{}, {} multiprocessors, NVRTC {}, {}{}{}", gpu_->description(), target().architecture,
                      target().multiprocessors, compiler_version(), identify(libraries_.available),
-                     libraries_.tf32 ? ", tf32" : "");
+                     libraries_.tf32 ? ", tf32" : "", offers_unverified_kernels() ? ", unverified kernels" : "");
   }
 
   // Attention that no tensor-core kernel takes is faster as two products and a softmax than as the plain kernel.

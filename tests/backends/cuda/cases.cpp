@@ -1,6 +1,7 @@
 #include "backends/cuda/cases.h"
 
 #include <cmath>
+#include <cstdlib>
 #include <limits>
 
 #include "ops/builder.h"
@@ -336,6 +337,7 @@ std::vector<Case> other_anchors() {
 }  // namespace
 
 const std::vector<Case>& all_cases() {
+  setenv("CUTAWAY_UNVERIFIED_KERNELS", "1", /*replace=*/0);
   static const std::vector<Case> cases = [] {
     std::vector<Case> all;
     for (const auto& family :

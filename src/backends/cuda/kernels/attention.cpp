@@ -1,5 +1,6 @@
 #include "backends/cuda/kernels/attention_problem.h"
 #include "backends/cuda/kernels/shortlist.h"
+#include "backends/cuda/kernels/tactics.h"
 
 namespace cutaway::cuda {
 namespace {
@@ -47,7 +48,8 @@ std::vector<Tiling> tilings(const AttentionProblem& problem, const Target& targe
       consider(tiling);
     }
   }
-  for (int64_t warps = 1; key_blocks > 1 && warps <= 3 && warps * key_blocks <= 8; ++warps)
+  const bool may_split = key_blocks > 1 && offers_unverified_kernels();
+  for (int64_t warps = 1; may_split && warps <= 3 && warps * key_blocks <= 8; ++warps)
     consider({warps, 1, key_blocks, key_blocks});
   return shortlist(std::move(estimates), {6, 3, 50});
 }

@@ -29,12 +29,8 @@ __device__ __forceinline__ void take_registers() {
 
 // Clusters.
 
-__device__ __forceinline__ void arrive_in_cluster() { asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory"); }
-__device__ __forceinline__ void wait_for_cluster() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
-
 __device__ __forceinline__ void sync_cluster() {
-  arrive_in_cluster();
-  wait_for_cluster();
+  asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
 }
 
 __device__ __forceinline__ unsigned in_block(unsigned address, unsigned rank) {
@@ -137,16 +133,6 @@ __device__ __forceinline__ void copy_bytes(unsigned to, const void* from, unsign
   asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
                :
                : "r"(to), "l"(from), "r"(bytes), "r"(barrier)
-               : "memory");
-}
-
-// From this block's shared memory to another's. Each thread that wrote there must have published its stores.
-__device__ __forceinline__ void publish_stores() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
-
-__device__ __forceinline__ void send_bytes(unsigned to, unsigned from, unsigned bytes, unsigned barrier) {
-  asm volatile("cp.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
-               :
-               : "r"(to), "r"(from), "r"(bytes), "r"(barrier)
                : "memory");
 }
 

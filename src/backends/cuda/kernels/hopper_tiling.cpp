@@ -59,7 +59,6 @@ bool share_memory(HopperTiling& tiling, const Product& product, const Target& ta
   tiling.stages = std::min({(budget - fixed) / stage_bytes, turns, kMostStages});
   tiling.grid = clusters * cluster;
   tiling.shared_bytes = fixed + tiling.stages * stage_bytes + inbox + (2 * tiling.stages + 1) * 8;
-  if (tiling.split > 1 && tiling.stages * 32 < tiling.columns) return false;  // The shares leave by way of the stages.
   return tiling.stages >= std::min<int64_t>(turns, 3);
 }
 
@@ -106,7 +105,7 @@ int64_t estimate_cycles(const HopperTiling& tiling, const Product& product, Epil
   const double finish = 100 + rows * columns / real(tiling.split) * per_element;
   const bool overlaps = tiling.teams > 1 || (tiling.blocks_per_sm == 2 && rounds > 1);
   const double work = overlaps ? rounds * std::max(main, finish) + std::min(main, finish) : rounds * (main + finish);
-  const double exchange = tiling.split > 1 ? 170 + rows * columns / 3 : 0;
+  const double exchange = tiling.split > 1 ? 170 + rows * columns / 2 : 0;
   return 2000 + (tiling.blocks_per_sm == 1 ? 50 : 0) + (tiling.pair > 1 ? 850 : 0) +
          static_cast<int64_t>(work + exchange);
 }

@@ -220,30 +220,6 @@ __device__ __forceinline__ void compute_split_tile(const Buffers& buffers, int w
   }
   Sums sums;
   multiply(sums, warp, 0, true);
-#ifndef OLD_SEND
-  // The warp's own rows of the image's stages are free now, and hold two runs each.
-  const auto outbox = [&](unsigned run) {
-    return run / (2 * kSlabs) * kImageBytes + (warp / 4 * kSlabs + run / 2 % kSlabs) * 8192 + warp % 4 * 2048 +
-           run % 2 * 1024;
-  };
-#pragma unroll
-  for (int run = 0; run < kRunsPerThread; ++run) {
-    float values[8];
-    take_run(sums, run, values);
-    put_share(reinterpret_cast<float4*>(shared + outbox(run)) + lane, values);
-  }
-  publish_stores();
-  __syncwarp();
-  if (is_elected()) {
-#pragma unroll
-    for (int run = 0; run < kRunsPerThread; ++run) {
-      const unsigned card = warp * kRunsPerThread + run;
-      const unsigned owner = card % kSplit;
-      send_bytes(in_block(shared_address(shared) + kInboxAt + (card - owner + rank()) * 1024, owner),
-                 shared_address(shared) + outbox(run), 1024, in_block(inbox_filled(), owner));
-    }
-  }
-#else
 #pragma unroll
   for (int run = 0; run < kRunsPerThread; ++run) {
     float values[8];
@@ -254,11 +230,7 @@ __device__ __forceinline__ void compute_split_tile(const Buffers& buffers, int w
     send(to, values, in_block(inbox_filled(), owner));
     send(to + 512, values + 4, in_block(inbox_filled(), owner));
   }
-#endif
   wait_for_phase(inbox_filled(), 0);
-#ifndef OLD_SEND
-  arrive_in_cluster();
-#endif
 #pragma unroll
   for (int i = 0; i < kOwned; ++i) {
     if (!is_owned(i)) break;
@@ -266,9 +238,6 @@ __device__ __forceinline__ void compute_split_tile(const Buffers& buffers, int w
     add_shares<kSplit>(reinterpret_cast<const float4*>(shared + kInboxAt) + slot_of(i) * kSplit * 64 + lane, values);
     owned[i].finish(buffers, owned_place(i).row, owned_place(i).column, values);
   }
-#ifndef OLD_SEND
-  wait_for_cluster();  // This block's memory must last until the others have their shares.
-#endif
 }
 
 extern "C" __global__ void __launch_bounds__(kThreads, kBlocksPerSm)

@@ -46,7 +46,6 @@ __device__ __forceinline__ void compute_pixels(const Buffers& buffers, Tile tile
     first::ImageStep image[first::kSteps];
 #pragma unroll
     for (int step = 0; step < first::kSteps; ++step) first::load_image(image[step], windows, step);
-    __syncwarp();  // Keeps the assembler from sinking those loads among the products, where they would wait in turn.
 
     first::Sums sums = {};
 #pragma unroll

@@ -6,7 +6,8 @@ constexpr int kTileRows = 16 * kSlabs * kWarpsDown;
 constexpr int kTileColumns = 32 * kChunks * kWarpsAcross;
 using TileRun = Run<kTileRows, kTileColumns>;
 
-extern "C" __global__ void __launch_bounds__(kThreads) mma_product(const __grid_constant__ Buffers buffers, const uint4* weights) {
+extern "C" __global__ void __launch_bounds__(kThreads)
+    mma_product(const __grid_constant__ Buffers buffers, const uint4* weights) {
   let_next_kernel_start();
   prefetch_constants(buffers);
   const unsigned block = in_turn(buffers, blockIdx.x, gridDim.x);
@@ -42,8 +43,6 @@ extern "C" __global__ void __launch_bounds__(kThreads) mma_product(const __grid_
     const int run = i * kSplit + share;
     if (run < kRunsPerThread) owned[i].load(buffers, row_of(run), column_of(run));
   }
-
-  __syncwarp();  // Keeps the assembler from sinking those loads among the products, where they would wait in turn.
 
   Sums sums = {};
 #pragma unroll(kOwnSteps <= 8 ? 8 : 1)

@@ -11,6 +11,9 @@ namespace cutaway::cuda {
 std::vector<Tactic> handwritten_tactics(const Group& group, Gpu& gpu);
 std::vector<Tactic> handwritten_joint_tactics(const Group& first, const Group& second, Gpu& gpu);
 
+// Templates that compile, but have not yet run on a GPU, are listed only with CUTAWAY_UNVERIFIED_KERNELS=1.
+bool offers_unverified_kernels();
+
 // Whether one of them reads this operand where it lies, though it is strided or of a wider type.
 bool handwritten_reads_in_place(const Node& anchor, int operand, const View& view, const Target& target);
 
