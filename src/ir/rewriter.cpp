@@ -71,9 +71,8 @@ Outcome Rewriter::replace(const Values& old, const Values& fresh) {
   }
   discard_unused();
 
-  const bool folded = std::ranges::all_of(fresh, [](Value value) {
-    return value.node().op().role() == Role::source && !value.as<Input>();
-  });
+  const bool folded = std::ranges::all_of(
+      fresh, [](Value value) { return value.node().op().role() == Role::source && !value.as<Input>(); });
   Inheritance inheritance;
   for (const Value value : old) {
     if (!is_dead(value.node())) continue;
