@@ -12,8 +12,6 @@
 namespace cutaway::cli {
 namespace {
 
-constexpr double kSecondsBeforeBar = 0.05;
-
 const Stopwatch since_start;
 std::mutex error_stream_mutex;  // Logs and progress come from different threads.
 bool bar_is_shown = false;
@@ -36,7 +34,7 @@ bool takes_colour(std::FILE* stream) {
 
 void show_progress(const Progress& progress) {
   namespace option = indicators::option;
-  if (!is_terminal(stderr) || since_start.seconds() < kSecondsBeforeBar) return;
+  if (!is_terminal(stderr)) return;
   const std::scoped_lock lock(error_stream_mutex);
   std::ostringstream line;
   indicators::ProgressBar bar(
