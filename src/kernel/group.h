@@ -38,6 +38,10 @@ struct Group {
   Values inputs;
   Values outputs;
   Origins origins;
+
+  // The engine was not built for these sizes, and the next run may bring others. A back end that compiles should then
+  // make code that serves those too.
+  bool sizes_vary = false;
 };
 
 // What the group computes, in full, but with no names and no weights. Equal text means that one tactic suits both.

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 namespace cutaway::cuda {
 
@@ -28,6 +29,9 @@ struct KernelSource {
   uint32_t threads = 1;
   std::array<uint32_t, 3> cluster{1, 1, 1};
   size_t shared_bytes = 0;  // Dynamic shared memory.
+
+  // Numbers that are not built in. `Buffers` then ends with `long long sizes[N]`, which holds them.
+  std::vector<int64_t> sizes = {};
 };
 
 }  // namespace cutaway::cuda

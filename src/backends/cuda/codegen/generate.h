@@ -13,6 +13,7 @@ struct BufferCounts {
   int inputs = 0;
   int outputs = 0;
   std::vector<bool> constants;  // Inputs that no kernel writes, which are loaded early. It may be shorter than they.
+  bool sizes_vary = false;      // As in Group. The text must then go through with_sizes_as_arguments().
 
   bool is_constant(int input) const { return input < std::ssize(constants) && constants[input]; }
 };
