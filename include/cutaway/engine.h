@@ -52,6 +52,7 @@ struct EngineLayer {
 struct RunOptions {
   std::vector<Tensor> outputs;  // Memory to write some of the outputs into, by name.
   void* stream = nullptr;       // A CUstream or cudaStream_t. Null is the default stream.
+  bool wait = false;            // Return only when the outputs are there, on a GPU too.
 };
 
 // One value of an ONNX tensor, with the model's own name, type and layout. It is valid only during the listener's call.

@@ -35,16 +35,20 @@ class Runner:
         if type(inputs) is not dict:
             inputs = self._by_name(inputs)
         if not buffers and not self._beyond_numpy and all(map(_is_plain_numpy, inputs.values())):
-            return self._run(inputs, _NO_BUFFERS, 0, True)
+            return self._run(inputs, _NO_BUFFERS, 0, False, True)
 
         buffers = buffers or {}
         foreign = [array for array in (*inputs.values(), *buffers.values()) if _is_foreign(array)]
         example = next(filter(_is_on_gpu, foreign), foreign[0] if foreign else None)
         handle = _stream_handle(stream, example)
+        # DLPack orders the reader of a tensor after its writer only at the exchange. Where we cannot know the stream
+        # on which a library will read the outputs, or reuse the inputs' memory, the run must be over by then.
+        waits = any(_is_on_gpu(array) and _current_stream(array) is None for array in foreign)
         outputs = self._run(
             {name: _exported(array, handle, may_copy=True) for name, array in inputs.items()},
             {name: _exported(array, handle, may_copy=False) for name, array in buffers.items()},
             handle,
+            waits,
             example is None,
         )
         return {name: buffers[name] if name in buffers else self._like(example, name, outputs) for name in outputs}
@@ -90,9 +94,19 @@ def _is_on_gpu(array: Any) -> bool:
     return bool(array.is_cuda if _is_torch(array) else array.__dlpack_device__()[0] in (cuda, cuda_managed))
 
 
+def _current_stream(array: Any) -> Any:
+    """Of a tensor on a GPU. None for a library, such as JAX, that does not tell."""
+    if _is_torch(array):
+        return sys.modules["torch"].cuda.current_stream(array.device)
+    if "cupy" in sys.modules and isinstance(array, sys.modules["cupy"].ndarray):
+        with array.device:
+            return sys.modules["cupy"].cuda.get_current_stream()
+    return None
+
+
 def _stream_handle(stream: Any, example: Any) -> int:
-    if stream is None and _is_torch(example) and example.is_cuda:
-        stream = sys.modules["torch"].cuda.current_stream(example.device)
+    if stream is None and example is not None and _is_on_gpu(example):
+        stream = _current_stream(example)
     if hasattr(stream, "__cuda_stream__"):
         return int(stream.__cuda_stream__()[1])
     handle = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream or 0))
@@ -101,10 +115,19 @@ def _stream_handle(stream: Any, example: Any) -> int:
     return handle
 
 
+def _contiguous(tensor: Any, stream: int) -> Any:
+    """A copy is made on the run's stream, so that PyTorch neither writes it late nor reuses it early."""
+    if not tensor.is_cuda or tensor.is_contiguous():
+        return tensor.contiguous()
+    cuda = sys.modules["torch"].cuda
+    with cuda.stream(cuda.ExternalStream(stream, tensor.device) if stream else cuda.default_stream(tensor.device)):
+        return tensor.contiguous()
+
+
 def _exported(array: Any, stream: int, may_copy: bool) -> Any:
     if _is_torch(array):
         array = array.detach()
-        return sys.modules["torch"].to_dlpack(array.contiguous() if may_copy else array)
+        return sys.modules["torch"].to_dlpack(_contiguous(array, stream) if may_copy else array)
     if _is_foreign(array):
         legacy_default_stream = 1  # DLPack's number for it.
         return array.__dlpack__(stream=stream or legacy_default_stream) if _is_on_gpu(array) else array

@@ -109,12 +109,12 @@ nb::object to_python(Tensor& tensor, bool as_numpy) {
 nb::object to_numpy(Tensor tensor) { return to_python(tensor, /*as_numpy=*/true); }
 
 template <class Runner>
-nb::dict run_on_arrays(Runner& runner, const nb::dict& inputs, const nb::dict& buffers, uintptr_t stream,
+nb::dict run_on_arrays(Runner& runner, const nb::dict& inputs, const nb::dict& buffers, uintptr_t stream, bool wait,
                        bool as_numpy) {
   std::vector<nb::ndarray<nb::ro>> held_inputs;
   std::vector<nb::ndarray<>> held_buffers;
   std::vector<TensorView> views;
-  RunOptions options{.stream = reinterpret_cast<void*>(stream)};
+  RunOptions options{.stream = reinterpret_cast<void*>(stream), .wait = wait};
   for (const auto [name, value] : inputs) views.push_back(view_of(name, value, held_inputs));
   for (const auto [name, value] : buffers) options.outputs.push_back(buffer_of(view_of(name, value, held_buffers)));
 
@@ -131,7 +131,7 @@ nb::dict run_on_arrays(Runner& runner, const nb::dict& inputs, const nb::dict& b
   return result;
 }
 
-template nb::dict run_on_arrays(Engine&, const nb::dict&, const nb::dict&, uintptr_t, bool);
-template nb::dict run_on_arrays(Context&, const nb::dict&, const nb::dict&, uintptr_t, bool);
+template nb::dict run_on_arrays(Engine&, const nb::dict&, const nb::dict&, uintptr_t, bool, bool);
+template nb::dict run_on_arrays(Context&, const nb::dict&, const nb::dict&, uintptr_t, bool, bool);
 
 }  // namespace cutaway::v1

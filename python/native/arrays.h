@@ -12,7 +12,7 @@ namespace cutaway::v1 {
 // integers.
 template <class Runner>
 nanobind::dict run_on_arrays(Runner& runner, const nanobind::dict& inputs, const nanobind::dict& buffers,
-                             uintptr_t stream, bool as_numpy);
+                             uintptr_t stream, bool wait, bool as_numpy);
 
 nanobind::object to_numpy(Tensor tensor);  // Of one on the host, with the same stand-ins.
 

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <new>
 
+#include "backends/cuda/driver/callers_context.h"
 #include "cutaway/engine.h"
 #include "engine/engine.h"
 #include "onnx/import.h"
@@ -45,11 +46,21 @@ struct Engine::State {
   std::vector<Idle> idle;
 };
 
+// The caller may release it anywhere, and releasing makes a GPU's context current.
+template <class T>
+std::shared_ptr<T> for_caller(std::shared_ptr<T> inner) {
+  T* const pointer = inner.get();
+  return {pointer, [inner = std::move(inner)](T*) mutable {
+            const cuda::CallersContext kept;
+            inner.reset();
+          }};
+}
+
 struct Access {
   template <class Public, class Inner>
   static Public wrap(Inner&& inner) {
     Public wrapper;
-    wrapper.state_ = std::make_shared<typename Public::State>(std::forward<Inner>(inner));
+    wrapper.state_ = for_caller(std::make_shared<typename Public::State>(std::forward<Inner>(inner)));
     return wrapper;
   }
 
@@ -85,6 +96,7 @@ auto to_public(const std::vector<Inner>& items) {
 // Every public function runs its body through this.
 template <class Body>
 auto guarded(const Body& body) {
+  const cuda::CallersContext kept;
   try {
     return body();
   } catch (const cutaway::Error&) {

@@ -104,7 +104,7 @@ class Call {
                     array.shape(),
                     array.memory().get(),
                     gpu_,
-                    array.memory()};
+                    place == kHost ? array.memory() : for_caller(array.memory())};
       if (at < buffers_.size() && buffers_[at] != nullptr) {
         check_fits(*buffers_[at], output);
         output = *buffers_[at];
@@ -202,7 +202,7 @@ std::vector<Tensor> Context::run(const std::vector<TensorView>& inputs, const Ru
     call.set_buffers(options.outputs, inputs);
     context.enqueue();
     std::vector<Tensor> outputs = call.take_outputs(on_gpu ? state_->gpu : kHost);
-    on_gpu ? context.stream().precede(options.stream) : context.wait();
+    on_gpu && !options.wait ? context.stream().precede(options.stream) : context.wait();
     return outputs;
   });
 }

@@ -71,6 +71,15 @@ std::vector<Tensor> Engine::run(const std::vector<TensorView>& inputs, const Run
   std::vector<Tensor> outputs = context->run(inputs, options);
   lock.lock();
   state_->idle.push_back({stream, std::move(*context)});
+  // A caller that makes a stream for each request must not gather a context for each.
+  constexpr int kMostStreams = 64;
+  const auto has_stream = [](const State::Idle& idle) { return idle.stream.has_value(); };
+  if (stream && std::ranges::count_if(state_->idle, has_stream) > kMostStreams) {
+    const auto oldest = std::ranges::find_if(state_->idle, has_stream);
+    context = std::move(oldest->context);
+    state_->idle.erase(oldest);
+  }
+  lock.unlock();
   return outputs;
 }
 

@@ -8,7 +8,7 @@
 
 namespace cutaway {
 
-Executor::Executor(Device& device) : device_(device), stream_(device.create_stream()), pool_(device) {}
+Executor::Executor(Device& device) : device_(device), stream_(device.create_stream()), pool_(device, *stream_) {}
 
 Executor::~Executor() {
   try {

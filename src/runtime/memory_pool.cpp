@@ -16,12 +16,14 @@ struct MemoryPool::Shelf {
   size_t bytes = 0;
 };
 
-MemoryPool::MemoryPool(Device& device) : device_(device), shelf_(std::make_shared<Shelf>()) {}
+MemoryPool::MemoryPool(Device& device, Stream& stream)
+    : device_(device), stream_(stream), shelf_(std::make_shared<Shelf>()) {}
 
 Memory MemoryPool::take(size_t bytes) {
   constexpr size_t kMostIdleBytes = size_t{32} << 20;
   size_t length = round_up(std::max<size_t>(bytes, 1), 256);
   Memory block;
+  std::map<Shelf::Key, Memory> surplus;
   {
     const std::scoped_lock lock(shelf_->mutex);
     const auto fit = shelf_->blocks.lower_bound({length, nullptr});
@@ -30,9 +32,13 @@ Memory MemoryPool::take(size_t bytes) {
       block = std::move(shelf_->blocks.extract(fit).mapped());
       shelf_->bytes -= length;
     } else if (shelf_->bytes > kMostIdleBytes) {
-      shelf_->blocks.clear();
+      surplus.swap(shelf_->blocks);
       shelf_->bytes = 0;
     }
+  }
+  if (!surplus.empty()) {
+    stream_.wait();  // The device may give these blocks to another stream at once.
+    surplus.clear();
   }
   if (!block) block = device_.allocate(length);
   return {block.get(), [block, length, home = std::weak_ptr(shelf_)](std::byte* address) mutable {

@@ -10,13 +10,14 @@ namespace cutaway {
 // then recur too, and so do recordings. All its blocks must serve one stream, whose order makes the reuse safe.
 class MemoryPool {
  public:
-  explicit MemoryPool(Device& device);
+  MemoryPool(Device& device, Stream& stream);
 
   Memory take(size_t bytes);  // The block may outlive the pool, and any thread may release it.
 
  private:
   struct Shelf;
   Device& device_;
+  Stream& stream_;
   std::shared_ptr<Shelf> shelf_;
 };
 

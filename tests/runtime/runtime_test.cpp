@@ -43,7 +43,8 @@ TEST(MemoryPlanner, AChainNeedsTwoBuffers) {
 
 TEST(MemoryPool, ReusesOnlyWhatWasReleased) {
   const std::unique_ptr<Device> device = make_host_device("cpu", "");
-  auto pool = std::make_unique<MemoryPool>(*device);
+  const std::unique_ptr<Stream> stream = device->create_stream();
+  auto pool = std::make_unique<MemoryPool>(*device, *stream);
   Memory first = pool->take(1000);
   const std::byte* address = first.get();
   const Memory second = pool->take(1000);
@@ -53,6 +54,19 @@ TEST(MemoryPool, ReusesOnlyWhatWasReleased) {
   pool.reset();
   *second = std::byte{1};
   EXPECT_EQ(device->peak_bytes(), 2048U);
+}
+
+TEST(MemoryPool, GivesMemoryBackOnlyAfterTheWorkThatUsesIt) {
+  QueueingDevice device;
+  QueueingStream stream;
+  MemoryPool pool(device, stream);
+  bool has_run = false;
+  pool.take(size_t{64} << 20);
+  stream.enqueue(0, [&] { has_run = true; });
+  pool.take(size_t{64} << 20);
+  EXPECT_FALSE(has_run) << "reuse within one stream needs no wait";
+  pool.take(256);
+  EXPECT_TRUE(has_run);
 }
 
 TEST(WeightStore, KeepsOneCopyForEachLayoutWhileItIsUsed) {

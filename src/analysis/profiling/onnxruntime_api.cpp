@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include <array>
 #include <cstdlib>
 
 #include "backends/cuda/driver/shared_library.h"
@@ -123,12 +124,11 @@ void add_gpu(void* settings, int index, bool tf32) {
   void* raw = nullptr;
   api().call(kCreateCudaOptions, &raw);
   const auto provider = api().own(raw, kReleaseCudaOptions);
-  const auto set = [&](const char* key, const std::string& text) {
-    const char* value = text.c_str();
-    api().call(kUpdateCudaOptions, provider.get(), &key, &value, size_t{1});
-  };
-  set("device_id", std::to_string(index));
-  if (!tf32) set("use_tf32", "0");
+  // One call for all, since each puts the options that it does not name back to their defaults.
+  const std::string device = std::to_string(index);
+  const std::array keys{"device_id", "use_tf32"};
+  const std::array values{device.c_str(), "0"};
+  api().call(kUpdateCudaOptions, provider.get(), keys.data(), values.data(), size_t{tf32 ? 1U : 2U});
   api().call(kAppendCudaProvider, settings, provider.get());
 }
 

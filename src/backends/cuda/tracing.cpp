@@ -7,6 +7,8 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string_view>
+#include <utility>
 
 #include "backends/cuda/driver/api.h"
 #include "base/codes.h"
@@ -68,9 +70,12 @@ std::string readable(const char* symbol) {
   return name && symbol[0] == '_' ? name.get() : symbol;
 }
 
+// In a graph, the driver runs some copies and fills as kernels of its own, such as `memcpy32_post` and `memset32`.
+bool is_drivers(std::string_view name) { return name.starts_with("memcpy") || name.starts_with("memset"); }
+
 void give_buffer(uint8_t** buffer, size_t* bytes, size_t* most_records) {
   *buffer = static_cast<uint8_t*>(std::calloc(1, kBufferBytes));
-  *bytes = kBufferBytes;
+  *bytes = *buffer != nullptr ? kBufferBytes : 0;
   *most_records = 0;
 }
 
@@ -78,8 +83,9 @@ void take_buffer(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer, si
   Cupti& api = cupti();
   const std::lock_guard lock(api.mutex);
   for (KernelRecord* record = nullptr; used > 0 && api.next_record(buffer, used, &record) == 0;) {
-    if (record->kind == kConcurrentKernel)
-      api.kernels.push_back({readable(record->name), record->start_ns, record->end_ns});
+    if (record->kind != kConcurrentKernel) continue;
+    TracedKernel kernel{readable(record->name), record->start_ns, record->end_ns};
+    if (!is_drivers(kernel.name)) api.kernels.push_back(std::move(kernel));
   }
   std::free(buffer);
 }
@@ -114,6 +120,8 @@ KernelTrace::KernelTrace() {
 KernelTrace::~KernelTrace() {
   cupti().disable(kConcurrentKernel);
   cupti().flush(kForcedFlush);
+  const std::lock_guard lock(cupti().mutex);
+  cupti().kernels.clear();
 }
 
 std::vector<TracedKernel> KernelTrace::take() {

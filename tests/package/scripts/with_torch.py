@@ -1,5 +1,6 @@
 """Usage: with_torch.py cpu|cuda    PyTorch's tensors go in and come out, on that device."""
 
+import importlib.util
 import sys
 
 import onnx.parser
@@ -56,4 +57,21 @@ if device == "cuda":
             assert step < 4 or not stream.query(), "the run waited for the stream"
         stream.synchronize()
         check(copy, a + step, b)
+
+    # A transposed input is copied on the stream that was named, which is not the current one.
+    with torch.cuda.stream(stream):
+        late = torch.zeros_like(b)
+        torch.cuda._sleep(400_000_000)
+        late += b
+    y = engine.run([a, late.T], stream=stream)["y"]
+    stream.synchronize()
+    check(y, a, b.T)
+
+    if importlib.util.find_spec("cupy"):
+        import cupy
+
+        with cupy.cuda.Stream(non_blocking=True):
+            y = engine.run([cupy.asarray(tensor.detach().cpu().numpy()) for tensor in (a, b)])["y"]
+            check(torch.from_numpy(y.get()).cuda(), a, b)
+        print("CuPy's too")
 print(f"PyTorch's tensors work on {engine.device}")

@@ -61,7 +61,9 @@ DriverApi start_driver() {
 // After these, the driver refuses all further work in this process.
 bool is_kernel_fault(CUresult result) {
   return result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_ILLEGAL_INSTRUCTION ||
-         result == CUDA_ERROR_MISALIGNED_ADDRESS || result == CUDA_ERROR_LAUNCH_FAILED;
+         result == CUDA_ERROR_MISALIGNED_ADDRESS || result == CUDA_ERROR_LAUNCH_FAILED ||
+         result == CUDA_ERROR_HARDWARE_STACK_ERROR || result == CUDA_ERROR_INVALID_ADDRESS_SPACE ||
+         result == CUDA_ERROR_INVALID_PC || result == CUDA_ERROR_ASSERT;
 }
 
 }  // namespace
@@ -77,6 +79,11 @@ void check(CUresult result, std::string_view action) {
   const std::string message = formatted("cannot {}: {}", action, describe(driver(), result));
   if (result == CUDA_ERROR_OUT_OF_MEMORY) {
     throw Error(codes::out_of_memory, "{}", message).help("`nvidia-smi` shows what else holds the GPU's memory");
+  }
+  if (result == CUDA_ERROR_LAUNCH_TIMEOUT) {
+    throw Error(codes::device_failure, "{}", message)
+        .note("a GPU that drives a display, or runs under WSL2, stops a kernel after a few seconds")
+        .help("start the program again with a smaller batch, or on a GPU with no display");
   }
   if (is_kernel_fault(result)) {
     throw Error(codes::device_failure, "{}", message)

@@ -24,6 +24,7 @@ struct DriverApi {
   CUTAWAY_IMPORT(cuDeviceGetAttribute);
   CUTAWAY_IMPORT(cuDeviceTotalMem);
   CUTAWAY_IMPORT(cuDevicePrimaryCtxRetain);
+  CUTAWAY_IMPORT(cuCtxGetCurrent);
   CUTAWAY_IMPORT(cuCtxSetCurrent);
 
   CUTAWAY_IMPORT(cuMemAlloc);

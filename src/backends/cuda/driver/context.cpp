@@ -4,6 +4,7 @@
 #include <cstring>
 #include <map>
 
+#include "backends/cuda/driver/callers_context.h"
 #include "base/codes.h"
 #include "base/log.h"
 
@@ -63,11 +64,13 @@ Context::Context(int index) : index_(index), facts_(facts_of(index)) {
 }
 
 const DriverApi& Context::enter() const {
+  CallersContext::remember();
   check(driver().cuCtxSetCurrent(handle_), "select the GPU");
   return driver();
 }
 
 const DriverApi& Context::enter_quietly() const noexcept {
+  CallersContext::remember();
   driver().cuCtxSetCurrent(handle_);
   return driver();
 }

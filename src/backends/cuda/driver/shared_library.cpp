@@ -76,6 +76,8 @@ Paths on_the_system(const LibraryName& name) {
   for (const std::string& file : name.files) append(paths, in_loader_cache(file));
   append(paths, files_in({"/usr/lib64", "/usr/lib", "/usr/local/nvidia/lib64", "/run/opengl-driver/lib"}, name));
   append(paths, files_in(files_matching("/usr/lib/*-linux-gnu"), name));
+  // Where WSL2 and a Jetson keep the driver.
+  append(paths, files_in({"/usr/lib/wsl/lib", "/usr/lib/aarch64-linux-gnu/nvidia"}, name));
   return paths;
 }
 

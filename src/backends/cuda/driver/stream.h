@@ -23,6 +23,8 @@ class CudaStream final : public Stream {
   // Whether the next kernel may be allowed to start before the work ahead of it ends.
   bool allows_overlap() const;
 
+  std::shared_ptr<void> cudnn_handle;  // Set by the first cuDNN step that runs here.
+
   void upload(void* device, const void* host, size_t bytes) override;
   void download(void* host, const void* device, size_t bytes) override;
   void copy(void* to, const void* from, size_t bytes) override;

@@ -132,15 +132,25 @@ class CudnnStep final : public Step {
         .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, launch.workspace)
         .finalise();
 
-    const CudnnHandle handle(gpu_index_);
-    check(cudnn().cudnnSetStream(handle.get(), CudaStream::from(launch.stream).enter()), "use a stream");
+    cudnnHandle_t handle = handle_of(CudaStream::from(launch.stream));
     const std::lock_guard lock(mutex_);
-    check(cudnn().cudnnBackendExecute(handle.get(), plan_.raw(), pack.raw()), "run a plan");
+    check(cudnn().cudnnBackendExecute(handle, plan_.raw(), pack.raw()), "run a plan");
   }
 
   size_t workspace_bytes() const override { return workspace_; }
 
  private:
+  // A handle has streams and scratch memory of its own, which must not serve two streams of ours at once.
+  cudnnHandle_t handle_of(CudaStream& stream) const {
+    CUstream queue = stream.enter();
+    if (!stream.cudnn_handle) {
+      const auto fresh = std::make_shared<CudnnHandle>(gpu_index_);
+      check(cudnn().cudnnSetStream(fresh->get(), queue), "use a stream");
+      stream.cudnn_handle = fresh;
+    }
+    return static_cast<const CudnnHandle*>(stream.cudnn_handle.get())->get();
+  }
+
   static const void* address_of(const Binding& binding, const Launch& launch) {
     if (binding.scalar) return &*binding.scalar;
     if (binding.input < 0) return launch.outputs[0];
