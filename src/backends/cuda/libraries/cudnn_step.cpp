@@ -117,6 +117,7 @@ class CudnnStep final : public Step {
         bindings_(std::move(bindings)),
         gpu_index_(gpu_index),
         workspace_(workspace_of(plan_)) {}
+  ~CudnnStep() override { Context::of(gpu_index_).enter_quietly(); }  // The plan unloads its kernels from it.
 
   void run(const Launch& launch) const override {
     Ints ids;
