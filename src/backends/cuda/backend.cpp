@@ -30,9 +30,10 @@ class CudaBackend final : public Backend {
   Device& device() override { return *gpu_; }
 
   std::string fingerprint() const override {
-    return formatted("{}, sm_{}, {} multiprocessors, NVRTC {}, {}{}{}", gpu_->description(), target().architecture,
+    return formatted("{}, sm_{}, {} multiprocessors, NVRTC {}, {}{}{}{}", gpu_->description(), target().architecture,
                      target().multiprocessors, compiler_version(), identify(libraries_.available),
-                     libraries_.tf32 ? ", tf32" : "", offers_unverified_kernels() ? ", unverified kernels" : "");
+                     libraries_.tf32 ? ", tf32" : "", offers_unverified_kernels() ? ", unverified kernels" : "",
+                     skipped_tactics().empty() ? "" : ", without " + skipped_tactics());
   }
 
   // Attention that no tensor-core kernel takes is faster as two products and a softmax than as the plain kernel.

@@ -39,6 +39,16 @@ TEST(CudaBackend, ListsLibrariesThenDetachedEpiloguesThenThePlainKernel) {
   EXPECT_THAT(tactic_names("conv f32[3,9,9,20]", {}), ElementsAre("plain"));
 }
 
+TEST(CudaBackend, LeavesOutTheKernelsThatTheUserSkips) {
+  using testing::Contains;
+  using testing::StartsWith;
+  EXPECT_THAT(tactic_names("linear f16[128,64]", {}), Contains(StartsWith("wgmma")));
+  setenv("CUTAWAY_SKIP_TACTICS", "planes*,wgmma*", /*replace=*/1);
+  const std::vector<std::string> names = tactic_names("linear f16[128,64]", {});
+  unsetenv("CUTAWAY_SKIP_TACTICS");
+  EXPECT_THAT(names, testing::AllOf(Contains(StartsWith("mma")), Not(Contains(StartsWith("wgmma")))));
+}
+
 TEST(CudaBackend, KeepsEveryCaseOnTheDevice) {
   for (const Target& target : {Target{}, kTuring}) {
     const std::unique_ptr<Backend> backend = backend_for(target, {true, true});

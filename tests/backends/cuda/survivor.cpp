@@ -60,7 +60,11 @@ bool Survivor::has_given_up_on(const std::string& family) const {
   return std::ranges::count(fatal_families_, family) >= 3;
 }
 
-std::shared_ptr<CodeCache> Survivor::code_cache() const { return std::make_shared<FolderCache>(folder_); }
+std::shared_ptr<CodeCache> Survivor::code_cache() const {
+  const char* shared = std::getenv("CUTAWAY_TEST_KERNELS");
+  if (shared != nullptr) std::filesystem::create_directories(shared);
+  return std::make_shared<FolderCache>(shared != nullptr ? shared : folder_);
+}
 
 void Survivor::attempt(size_t index, const std::string& family, const std::string& title,
                        const std::function<std::string()>& find_fault) {

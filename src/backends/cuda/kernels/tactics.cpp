@@ -1,7 +1,11 @@
 #include "backends/cuda/kernels/tactics.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <array>
+#include <cstdlib>
+#include <sstream>
 
 #include "backends/cuda/driver/api.h"
 #include "backends/cuda/kernels/blueprint.h"
@@ -56,9 +60,18 @@ class BlueprintStep final : public Step {
   std::vector<Memory> weights_;
 };
 
+bool is_skipped(const std::string& name) {
+  std::istringstream patterns(skipped_tactics());
+  for (std::string pattern; std::getline(patterns, pattern, ',');) {
+    if (fnmatch(pattern.c_str(), name.c_str(), 0) == 0) return true;
+  }
+  return false;
+}
+
 std::vector<Tactic> as_tactics(const std::vector<Blueprint>& blueprints, Gpu& gpu) {
   std::vector<Tactic> tactics;
   for (const Blueprint& blueprint : blueprints) {
+    if (is_skipped(blueprint.name)) continue;
     tactics.push_back({blueprint.name, [blueprint, &gpu](WeightStore& store) {
                          return std::make_unique<BlueprintStep>(blueprint, gpu, store);
                        }});
@@ -77,6 +90,11 @@ void append(std::vector<Blueprint>& to, std::vector<Blueprint> more) {
 }
 
 }  // namespace
+
+std::string skipped_tactics() {
+  const char* patterns = std::getenv("CUTAWAY_SKIP_TACTICS");
+  return patterns != nullptr ? patterns : "";
+}
 
 bool offers_unverified_kernels() { return is_switched_on("CUTAWAY_UNVERIFIED_KERNELS"); }
 

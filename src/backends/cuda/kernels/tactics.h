@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "backends/cuda/driver/gpu.h"
@@ -10,6 +11,9 @@ namespace cutaway::cuda {
 // The likely fastest first. Empty where none of them suits the group.
 std::vector<Tactic> handwritten_tactics(const Group& group, Gpu& gpu);
 std::vector<Tactic> handwritten_joint_tactics(const Group& first, const Group& second, Gpu& gpu);
+
+// CUTAWAY_SKIP_TACTICS: globs, between commas, for the names that those two leave out.
+std::string skipped_tactics();
 
 // Templates that compile, but have not yet run on a GPU, are listed only with CUTAWAY_UNVERIFIED_KERNELS=1.
 bool offers_unverified_kernels();
