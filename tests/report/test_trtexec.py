@@ -68,6 +68,20 @@ def test_a_run_may_have_another_shape_than_the_build(trtexec, model_gn):
     assert "overriding shape to: 1x3x32x32" in trtexec(f"--onnx={model_gn}", "--buildOnly").stderr
 
 
+def test_the_ends_of_a_profile_are_checked_and_saved(trtexec, tmp_path):
+    graph = "g (float[n,3] x) => (float[?,2] y) { [pairs] y = Reshape(x, s) }"  # Only an even n will do.
+    onnx = f"--onnx={write_model(tmp_path / 'even.onnx', graph, s=np.array([-1, 2]))}"
+    for odd in ("--minShapes=x:1x3", "--maxShapes=x:7x3"):
+        assert "pairs" in trtexec(onnx, "--optShapes=x:4x3", odd, status=1).stderr
+    assert "opt is 4x3, but max is 2x3" in trtexec(onnx, "--optShapes=x:4x3", "--maxShapes=x:2x3", status=1).stderr
+
+    done = trtexec(onnx, "--minShapes=x:2x3", "--optShapes=x:4x3", "--maxShapes=x:8x3", "--saveEngine=engine")
+    assert "y with dimensions 6x2" in done.stdout
+    assert b'"min_shapes":{"x":[2,3]},"max_shapes":{"x":[8,3]}' in (tmp_path / "engine").read_bytes()
+    done = trtexec(onnx, "--minShapes=x:2x3", "--maxShapes=x:8x3", "--shapes=x:10x3")
+    assert "outside its profile of 2x3 to 8x3" in done.stderr and "y with dimensions 15x2" in done.stdout
+
+
 def test_debug_tensors_and_file_types(trtexec, small, tmp_path):
     x = normal(2, 3).astype(np.float16)
     x.tofile(tmp_path / "x")

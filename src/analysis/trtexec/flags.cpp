@@ -27,7 +27,7 @@ constexpr auto refused = Treatment::refused;
 constexpr Row kRows[] = {
     {works, "onnx= loadEngine= saveEngine=", "the model, or an engine of Cutaway's to read or write"},
     {works, "shapes= optShapes= minShapes= maxShapes=",
-     "input:1x3x224x224,...; the engine is tuned for opt, and runs at any size"},
+     "input:1x3x224x224,...; the engine is checked and tuned at min, opt and max, and runs at any size"},
     {works, "fp16 bf16 best noTF32 stronglyTyped", "the precision; TF32 is on by default, as in TensorRT"},
     {works, "int8", "QuantizeLinear nodes run as the model has them; scales are never invented"},
     {works, "precisionConstraints= layerPrecisions= layerOutputTypes=", "name:fp32 keeps a node in its own type"},

@@ -118,9 +118,12 @@ Engine build(const Flags& flags, const std::string& device) {
     throw Error(codes::usage, "--saveEngine would overwrite the model");
   }
   check_quantisation(flags, model);
+  const Shapes shapes = read_shapes(flags, declared_inputs(model));
   BuildOptions options{.device = device,
                        .precision = choose_precision(flags, device != "cpu"),
-                       .shapes = read_shapes(flags, declared_inputs(model)).build,
+                       .shapes = shapes.build,
+                       .min_shapes = shapes.least,
+                       .max_shapes = shapes.most,
                        .tuning_seconds = kSecondsAtLevel.at(
                            static_cast<size_t>(std::min(flags.number("builderOptimizationLevel", 3), 5.0))),
                        .use_cache = !flags.has("noBuilderCache") && !flags.has("noCompilationCache")};
@@ -144,7 +147,7 @@ Engine load(const Flags& flags, const std::string& device) {
         .help("give the model with --onnx=FILE, or use `cutaway profile ENGINE --runtime trtexec`");
   }
   for (const std::string_view flag : {"onnx", "fp16", "bf16", "best", "int8", "noTF32", "layerPrecisions",
-                                      "layerOutputTypes", "builderOptimizationLevel", "markDebug"}) {
+                                      "layerOutputTypes", "builderOptimizationLevel", "markDebug", "minShapes", "maxShapes"}) {
     if (flags.has(flag)) warn("--{} has no effect beside --loadEngine.", flag);
   }
   return Engine::load(path, {.device = device});

@@ -44,18 +44,24 @@ void check_names(const Flags& flags, const std::vector<TensorInfo>& inputs) {
   }
 }
 
+void check_order(const std::string& input, std::string_view low_name, const Ints& low, std::string_view high_name,
+                 const Ints& high) {
+  if (std::ranges::equal(low, high, std::less_equal())) return;
+  throw Error(codes::usage, "Invalid profile for input {}: {} is {}, but {} is {}", input, low_name, dimensions(low),
+              high_name, dimensions(high))
+      .help("give shapes of one rank, with min <= opt <= max on each axis");
+}
+
 }  // namespace
 
 Shapes read_shapes(const Flags& flags, const std::vector<TensorInfo>& inputs, bool quietly) {
   check_names(flags, inputs);
-  if (!quietly && (flags.has("minShapes") || flags.has("maxShapes"))) {
-    inform("The engine takes every size, also outside --minShapes and --maxShapes, and is tuned for the opt shapes.");
-  }
   const bool gives_any =
       flags.has("shapes") || flags.has("optShapes") || flags.has("minShapes") || flags.has("maxShapes");
   Shapes shapes;
   for (const TensorInfo& input : inputs) {
-    std::optional<Ints> build = first_shape(flags, {"optShapes", "shapes", "maxShapes", "minShapes"}, input.name);
+    // As in trtexec, --shapes is the build's only where the profile says nothing of the input.
+    std::optional<Ints> build = first_shape(flags, {"optShapes", "maxShapes", "minShapes", "shapes"}, input.name);
     const bool is_fixed = is_static(input.type.shape) && !input.rank_is_open;
     if (!quietly && build && is_fixed && *build == to_ints(input.type.shape)) {
       warn("Input {} is static, and the shape given for it agrees. TensorRT would refuse the flag.", input.name);
@@ -69,8 +75,21 @@ Shapes read_shapes(const Flags& flags, const std::vector<TensorInfo>& inputs, bo
           input.name, dimensions(*build));
     }
     if (!build) continue;
+    const Ints least = shape_in(flags, "minShapes", input.name).value_or(*build);
+    const Ints most = shape_in(flags, "maxShapes", input.name).value_or(*build);
+    const Ints run = shape_in(flags, "shapes", input.name).value_or(*build);
+    check_order(input.name, "min", least, "opt", *build);
+    check_order(input.name, "opt", *build, "max", most);
+    const bool is_inside =
+        std::ranges::equal(least, run, std::less_equal()) && std::ranges::equal(run, most, std::less_equal());
+    if (!quietly && !is_inside) {
+      warn("Input {} runs at {}, outside its profile of {} to {}. TensorRT would refuse that.", input.name,
+           dimensions(run), dimensions(least), dimensions(most));
+    }
     shapes.build.emplace_back(input.name, *build);
-    shapes.run.emplace_back(input.name, shape_in(flags, "shapes", input.name).value_or(*build));
+    if (least != *build) shapes.least.emplace_back(input.name, least);
+    if (most != *build) shapes.most.emplace_back(input.name, most);
+    shapes.run.emplace_back(input.name, run);
   }
   return shapes;
 }

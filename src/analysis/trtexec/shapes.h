@@ -8,6 +8,8 @@ namespace cutaway::trtexec {
 
 struct Shapes {
   NamedShapes build;
+  NamedShapes least;
+  NamedShapes most;
   NamedShapes run;
 };
 
