@@ -9,14 +9,19 @@
 namespace cutaway {
 namespace {
 
-// Runs are queued in batches, since waiting after each would let a GPU fall idle.
-Benchmark time_runs(Context& context, int least_runs, double least_seconds) {
-  constexpr double kLongestBatch = 1000;
+// Runs are queued in batches, since waiting after each would let a GPU fall idle. `rate` is a first guess at the
+// runs in a second, which keeps each batch short.
+Benchmark time_runs(Context& context, int least_runs, double least_seconds, double rate,
+                    const std::function<void()>& after_batch) {
+  constexpr double kMostRunsInBatch = 1000;
+  constexpr double kBatchSeconds = 0.25;
   const Stopwatch watch;
-  Benchmark result;
+  Benchmark result{.runs_per_second = rate};
   double batch = std::max(least_runs, 1);
   while (batch > 0) {
-    const std::vector<double> times = context.time(static_cast<int>(std::min(batch, kLongestBatch)));
+    const double most = std::clamp(kBatchSeconds * result.runs_per_second, 1.0, kMostRunsInBatch);
+    const std::vector<double> times = context.time(static_cast<int>(std::min(batch, most)));
+    if (after_batch) after_batch();
     result.milliseconds.insert(result.milliseconds.end(), times.begin(), times.end());
     const auto done = static_cast<double>(result.milliseconds.size());
     const double seconds = watch.seconds();
@@ -42,9 +47,9 @@ Json to_json(const Latency& latency) {
                        {"max", latency.max}});
 }
 
-Benchmark benchmark(Context& context, const BenchmarkOptions& options) {
-  time_runs(context, 1, options.warmup_seconds);
-  Benchmark result = time_runs(context, options.iterations, options.seconds);
+Benchmark benchmark(Context& context, const BenchmarkOptions& options, const std::function<void()>& after_batch) {
+  const double rate = time_runs(context, 1, options.warmup_seconds, 0, after_batch).runs_per_second;
+  Benchmark result = time_runs(context, options.iterations, options.seconds, rate, after_batch);
   context.wait();
   return result;
 }

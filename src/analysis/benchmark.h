@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "base/json.h"
@@ -31,7 +32,9 @@ struct Benchmark {
   double runs_per_second = 0;        // By the host's clock.
 };
 
-// Times runs on the inputs that the context has.
-Benchmark benchmark(Context& context, const BenchmarkOptions& options);
+// Times runs on the inputs that the context has. `after_batch` is a sign of life: it is called a few times a second,
+// or after each run if they take longer.
+Benchmark benchmark(Context& context, const BenchmarkOptions& options,
+                    const std::function<void()>& after_batch = nullptr);
 
 }  // namespace cutaway

@@ -154,8 +154,10 @@ Report profile_engine(const ProfileRequest& request, Whereabouts& whereabouts) {
   Guide guide(description, outline, whereabouts);
   Context context = rehearse(workload, guide, [](std::optional<size_t>) {});
 
-  whereabouts.report({"timing whole runs"});
-  const Benchmark measured = benchmark(context, request.timing);
+  // A GPU replays a recording, in which no layer reports.
+  const auto report_timing = [&] { whereabouts.report({"timing whole runs"}); };
+  report_timing();
+  const Benchmark measured = benchmark(context, request.timing, report_timing);
   whereabouts.report({"timing the layers"});
   const int runs = std::min(static_cast<int>(measured.milliseconds.size()), kMostLayerRuns);
   const Description timed = context.profile(runs);
