@@ -146,8 +146,9 @@ Engine load(const Flags& flags, const std::string& device) {
                 foreign->runtime_version)
         .help("give the model with --onnx=FILE, or use `cutaway profile ENGINE --runtime trtexec`");
   }
-  for (const std::string_view flag : {"onnx", "fp16", "bf16", "best", "int8", "noTF32", "layerPrecisions",
-                                      "layerOutputTypes", "builderOptimizationLevel", "markDebug", "minShapes", "maxShapes"}) {
+  for (const std::string_view flag :
+       {"onnx", "fp16", "bf16", "best", "int8", "noTF32", "layerPrecisions", "layerOutputTypes",
+        "builderOptimizationLevel", "markDebug", "minShapes", "maxShapes"}) {
     if (flags.has(flag)) warn("--{} has no effect beside --loadEngine.", flag);
   }
   return Engine::load(path, {.device = device});
