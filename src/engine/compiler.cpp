@@ -225,13 +225,15 @@ std::shared_ptr<const CompiledPlan> Compiler::compile(const Graph& graph, const 
   plan->graph = specialise(graph, bindings);
   simplify(plan->graph);
   plan->graph.provenance().rewrites_left = -1;  // What the fuser rewrites is not optional.
-  const Schedule schedule = fuse(plan->graph, *backend_);
+  Schedule schedule = fuse(plan->graph, *backend_);
   const std::vector<Group>& groups = schedule.groups;
   const double fused = clock.seconds();
 
   std::deque<Task> singles;
-  for (const Group& group : groups) {
-    singles.push_back({{group, title(group), open_choice(group)}, backend_->tactics(group), heading_of(group)});
+  for (Group& group : schedule.groups) {
+    Choice choice = open_choice(group);
+    group.sizes_vary = !is_building_ && std::ranges::count(choices_, choice.key, &Choice::key) == 0;
+    singles.push_back({{group, title(group), std::move(choice)}, backend_->tactics(group), heading_of(group)});
   }
   hold_contests(singles);
 

@@ -74,11 +74,13 @@ std::shared_ptr<BoundPlan> Executor::bind(const std::shared_ptr<const Plan>& pla
     return recent_.front();
   }
   if (plan->arena_bytes > arena_bytes_) {
+    // Sizes that creep up, as in decoding, would otherwise take a new arena at every step.
+    const size_t bytes = std::max(plan->arena_bytes, arena_bytes_ + arena_bytes_ / 8);
     forget_plans();
     arena_.reset();
     arena_bytes_ = 0;  // It stays so if the allocation fails.
-    arena_ = device_.allocate(plan->arena_bytes);
-    arena_bytes_ = plan->arena_bytes;
+    arena_ = device_.allocate(bytes);
+    arena_bytes_ = bytes;
   }
   if (recent_.size() == kMostBound) {
     if (recent_.back()->plan().use_count() == 1) stream_->wait();  // Its kernels and weights are about to go.

@@ -58,6 +58,7 @@ class CudaBackend final : public Backend {
 
   std::vector<Tactic> tactics(const Group& group) override {
     if (!group.anchor) return generated(group);
+    if (std::optional<Tactic> tactic = decoding_tactic(group, *gpu_)) return {std::move(*tactic)};
     std::vector<Tactic> tactics = handwritten_tactics(group, *gpu_);
     append(tactics, library_tactics(group, libraries_, /*has_rivals=*/!tactics.empty()));
     append(tactics, has_epilogue(*group.anchor) ? std::vector{plain(group)} : anchor_tactics(group, *gpu_));

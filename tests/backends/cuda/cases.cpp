@@ -269,6 +269,16 @@ std::vector<Case> attentions() {
                            {input(graph, f16, {3, 21, 4, 40}), input(graph, f16, {3, 75, 2, 40}),
                             input(graph, f16, {3, 75, 2, 24}), constant(graph, padding_mask(75))});
        }},
+      packed_attention(bf16, {2, 3, 2, 128}, {.scale = 0.3, .causal = true}, {3, 3}),
+      {"attention f16 for one step of decoding",
+       [](Graph& graph) {
+         const auto cache = [&](int64_t depth) {
+           return transpose(input(graph, f16, {3, 2, 203, depth}), {0, 2, 1, 3});
+         };
+         return graph.emit(
+             Attention{.scale = 0.6, .zero_masked_rows = true},
+             {input(graph, f16, {3, 1, 4, 40}), cache(40), cache(24), constant(graph, padding_mask(203))});
+       }},
   };
 }
 

@@ -14,11 +14,13 @@ class CompilingGpu final : public Gpu {
   explicit CompilingGpu(const Target& target) : target_(target) {}
 
   const std::vector<CompiledCode>& compiled() const { return compiled_; }
+  const KernelSource& latest() const { return latest_; }
 
   std::shared_ptr<const Function> load(const KernelSource& source) override {
     CompiledCode code = compile(source.text, target_.architecture);
     const std::lock_guard lock(mutex_);
     compiled_.push_back(std::move(code));
+    latest_ = source;
     return nullptr;
   }
 
@@ -37,6 +39,7 @@ class CompilingGpu final : public Gpu {
   std::unique_ptr<Device> host_ = make_host_device("", "");
   std::mutex mutex_;
   std::vector<CompiledCode> compiled_;
+  KernelSource latest_;
 };
 
 }  // namespace cutaway::cuda

@@ -18,7 +18,8 @@ namespace {
 
 struct Prepared {
   FusedCase fused;
-  Group joint;  // Lists the buffers of a step that runs both of two groups.
+  Group joint;                // Lists the buffers of a step that runs both of two groups.
+  std::deque<Group> varying;  // Copies of the groups, for kernels that take sizes as arguments.
   Answers answers;
   bool is_needed = false;
 };
@@ -105,6 +106,12 @@ TEST(CudaTactics, AllAgreeWithTheReference) {
         const std::vector<Tactic> tactics = backend->tactics(group);
         EXPECT_FALSE(tactics.empty()) << each.name;
         enter(group, tactics);
+        if (group.anchor && group.anchor->name() == "conv") continue;
+        Group& copy = prepared.varying.emplace_back(group);
+        copy.sizes_vary = true;
+        Tactic first = backend->tactics(copy).at(0);
+        first.name += " (sizes vary)";
+        enter(copy, {first});
       }
       if (groups.size() == 2) {
         prepared.joint = with_joint_inputs(groups[0], groups[1]).second;

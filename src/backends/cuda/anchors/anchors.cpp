@@ -6,7 +6,9 @@
 
 #include "backends/cuda/embedded_source.h"
 #include "backends/cuda/kernel_step.h"
+#include "backends/cuda/kernels/attention_problem.h"
 #include "backends/cuda/libraries/route.h"
+#include "backends/cuda/size_arguments.h"
 #include "ops/builder.h"
 
 namespace cutaway::cuda {
@@ -15,6 +17,7 @@ namespace {
 constexpr int64_t kThreads = 256;
 constexpr int64_t kEnoughThreads = 16384;  // To keep a GPU busy, near enough.
 constexpr int64_t kLongestFourier = 8192;  // Beyond it, a fast transform on the host wins.
+constexpr int64_t kFewQueries = 4;         // Each reads all keys on its own.
 
 std::string type_name(DType dtype) {
   if (dtype == DType::boolean) return "bool";
@@ -46,11 +49,21 @@ class Definitions {
   Definitions& count(std::string_view name, int64_t value) {
     return line(formatted("constexpr long long {} = {};", name, value));
   }
+  // One that may be a launch argument, and so is no constant expression.
+  Definitions& size(std::string_view name, int64_t value) {
+    if (!group_.sizes_vary) return count(name, value);
+    return line(formatted("#define {} {}", name, size_argument("long long", value)));
+  }
   Definitions& flag(std::string_view name, bool value) {
     return line(formatted("constexpr bool {} = {};", name, value));
   }
 
-  Definitions& operand(std::string_view name, int position) { return operand(name, group_.operands[position]); }
+  // One that is dense, and so needs no strides.
+  Definitions& operand(std::string_view name, int position) {
+    View view = group_.operands[position];
+    view.strides.clear();
+    return operand(name, view);
+  }
   Definitions& operand(std::string_view name, const View& view) {
     std::string strides;
     for (size_t axis = 0; axis < view.strides.size(); ++axis)
@@ -59,20 +72,28 @@ class Definitions {
                           type_name(view.dtype), view.buffer, view.offset, strides));
   }
 
+  // The same with sizes in place of a struct: kQBuffer, kQOffset, kQStride0 and so on.
+  Definitions& place(std::string_view name, const View& view) {
+    count(formatted("k{}Buffer", name), view.buffer).size(formatted("k{}Offset", name), view.offset);
+    for (size_t axis = 0; axis < view.strides.size(); ++axis)
+      size(formatted("k{}Stride{}", name, axis), view.strides[axis]);
+    return *this;
+  }
+
   // The first operand as [outer, length, inner].
   Definitions& lines_along(int axis) {
     const std::span sizes(group_.operands[0].sizes);
-    return count("kOuter", product(sizes.first(axis)))
-        .count("kLength", sizes[axis])
-        .count("kInner", product(sizes.subspan(axis + 1)));
+    return size("kOuter", product(sizes.first(axis)))
+        .size("kLength", sizes[axis])
+        .size("kInner", product(sizes.subspan(axis + 1)));
   }
 
   KernelSource finish(std::string_view file, const std::string& entry, int64_t threads) const {
     const auto blocks = static_cast<uint32_t>(divide_up(threads, kThreads));
-    return {.text = text_ + std::string(embedded_source(file)),
-            .entry = entry,
-            .grid = {blocks, 1, 1},
-            .threads = kThreads};
+    return with_sizes_as_arguments({.text = text_ + std::string(embedded_source(file)),
+                                    .entry = entry,
+                                    .grid = {blocks, 1, 1},
+                                    .threads = kThreads});
   }
 
  private:
@@ -85,7 +106,7 @@ KernelSource source_of(const Attention& op, const Group& group) {
   const Ints& v = group.operands[2].sizes;
   const bool has_mask = group.operands.size() == 4;
   Definitions definitions(group);
-  definitions.operand("Q", 0).operand("K", 1).operand("V", 2);
+  definitions.operand("Q", group.operands[0]).operand("K", group.operands[1]).operand("V", group.operands[2]);
   definitions.operand("Mask", has_mask ? broadcast_to(group.operands[3], {q[0], q[2], q[1], v[1]}) : group.operands[0]);
   definitions.count("kBatch", q[0]).count("kQueries", q[1]).count("kHeads", q[2]).count("kDepth", q[3]);
   definitions.count("kKeys", v[1]).count("kKeyHeads", v[2]).count("kValueDepth", v[3]);
@@ -93,6 +114,22 @@ KernelSource source_of(const Attention& op, const Group& group) {
   definitions.flag("kHasMask", has_mask).flag("kCausal", op.causal).flag("kZeroMaskedRows", op.zero_masked_rows);
   definitions.line(formatted("constexpr double kScale = {};", op.scale));
   return definitions.finish("plain_attention.cuh", "plain_attention", q[0] * q[1] * q[2] * 32);
+}
+
+KernelSource few_queries_source(const Group& group) {
+  const Attention& op = *group.anchor->as<Attention>();
+  const Ints& q = group.operands[0].sizes;
+  const Ints& v = group.operands[2].sizes;
+  const bool has_mask = group.operands.size() == 4;
+  const View mask = has_mask ? broadcast_to(group.operands[3], {q[0], q[2], q[1], v[1]}) : group.operands[0];
+  Definitions definitions(group);
+  definitions.place("Q", group.operands[0]).place("K", group.operands[1]).place("V", group.operands[2]);
+  definitions.place("Mask", mask).line(formatted("using MaskType = {};", type_name(mask.dtype)));
+  definitions.size("kQueries", q[1]).size("kKeys", v[1]).size("kMaskPeriod", mask.period != 0 ? mask.period : q[0]);
+  definitions.count("kHeads", q[2]).count("kDepth", q[3]).count("kKeyHeads", v[2]).count("kValueDepth", v[3]);
+  definitions.flag("kHasMask", has_mask).flag("kCausal", op.causal).flag("kZeroMaskedRows", op.zero_masked_rows);
+  definitions.line(formatted("constexpr double kScale = {};", op.scale));
+  return definitions.finish("few_queries.cuh", "few_queries", q[0] * q[1] * q[2] * kThreads);
 }
 
 KernelSource source_of(const Scan& op, const Group& group) {
@@ -115,13 +152,14 @@ std::string_view formula_of(Combine combine) {
 }
 
 // The indices may be shorter than the data on any axis.
-std::string print_first_update(const Ints& data, const Ints& indices, int axis) {
+std::string print_first_update(const Ints& data, const Ints& indices, int axis, bool sizes_vary) {
+  const auto number = [&](int64_t value) { return sizes_vary ? size_argument("Int", value) : std::to_string(value); };
   const Ints strides = dense_strides(indices);
-  std::string text = "__device__ Int first_update(Int line) {\n  Int first = 0;\n";
+  std::string text = "__device__ Int first_update(const Buffers& buffers, Int line) {\n  Int first = 0;\n";
   for (int other = static_cast<int>(data.size()); other-- > 0;) {
     if (other == axis) continue;
     text += formatted("  if (line % {0} >= {1}) return -1;\n  first += line % {0} * {2};\n  line /= {0};\n",
-                      data[other], indices[other], strides[other]);
+                      number(data[other]), number(indices[other]), number(strides[other]));
   }
   return text + "  return first;\n}";
 }
@@ -135,11 +173,11 @@ KernelSource source_of(const Scatter& op, const Group& group) {
   Definitions definitions(group);
   definitions.operand("X", 0).operand("Indices", 1).operand("Updates", 2).lines_along(op.axis);
   definitions.count("kWorkers", workers)
-      .count("kUpdates", indices[op.axis])
-      .count("kUpdateStride", dense_strides(indices)[op.axis]);
+      .size("kUpdates", indices[op.axis])
+      .size("kUpdateStride", dense_strides(indices)[op.axis]);
   definitions.line(
       formatted("__device__ Number combined(Number old, Number update) {{ return {}; }}", formula_of(op.combine)));
-  definitions.line(print_first_update(data, indices, op.axis));
+  definitions.line(print_first_update(data, indices, op.axis, group.sizes_vary));
   return definitions.finish("scatter.cuh", "scatter", lines * workers);
 }
 
@@ -147,7 +185,7 @@ KernelSource source_of(const Random& op, const Group& group) {
   const int64_t count = product(to_ints(op.type.shape));
   const DType dtype = op.type.dtype;
   Definitions definitions(group);
-  definitions.count("kCount", count).flag("kNormal", op.normal).flag("kSeeded", op.seed.has_value());
+  definitions.size("kCount", count).flag("kNormal", op.normal).flag("kSeeded", op.seed.has_value());
   definitions.line(formatted("constexpr unsigned long long kSeed = {}ull;", op.seed.value_or(0)));
   // With more digits than its type holds, a fraction could round up to 1.
   definitions.count("kDigits", dtype == DType::f64 ? 53 : dtype == DType::f32 ? 24 : dtype == DType::f16 ? 11 : 8);
@@ -159,7 +197,7 @@ KernelSource source_of(const Fourier& op, const Group& group) {
   const int64_t length = sizes[sizes.size() - 2];
   Definitions definitions(group);
   definitions.operand("X", 0)
-      .count("kSignals", product(sizes) / 2 / length)
+      .size("kSignals", product(sizes) / 2 / length)
       .count("kLength", length)
       .flag("kInverse", op.inverse);
   return definitions.finish("fourier.cuh", "fourier", product(sizes) / 2);
@@ -173,7 +211,7 @@ class SortStep final : public Step {
     for (int64_t run = fan_in; run < length; run *= fan_in) runs_.push_back(run);
     Definitions definitions(group);
     definitions.operand("X", 0).lines_along(op.axis).flag("kDescending", op.descending);
-    definitions.count("kCount", to_ints(group.anchor_type.shape)[op.axis]).count("kFanIn", fan_in);
+    definitions.size("kCount", to_ints(group.anchor_type.shape)[op.axis]).count("kFanIn", fan_in);
     const KernelSource source = definitions.finish("sort.cuh", "sort", elements_);
     function_ = gpu.load(source);
     text_ = source.text;
@@ -206,6 +244,13 @@ std::vector<Tactic> single_kernel(const T& op, const Group& group, Gpu& gpu) {
 }
 
 }  // namespace
+
+std::optional<Tactic> decoding_tactic(const Group& group, Gpu& gpu) {
+  const std::optional<AttentionProblem> problem = group.sizes_vary ? as_attention(group, gpu.target()) : std::nullopt;
+  if (!problem || problem->queries > kFewQueries) return {};
+  return Tactic{"few queries, any size",
+                [&group, &gpu](WeightStore& /*weights*/) { return kernel_step(gpu, few_queries_source(group)); }};
+}
 
 std::vector<Tactic> anchor_tactics(const Group& group, Gpu& gpu) {
   const auto lacks_arithmetic = [](const View& view) { return type_name(view.dtype).empty(); };

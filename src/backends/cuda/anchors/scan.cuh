@@ -1,7 +1,6 @@
 // `kWorkers` threads share a line: one, or a whole block. Each totals its stretch, and then goes over it again,
 // starting from the totals of the stretches before it.
 
-constexpr Int kStretch = (kLength + kWorkers - 1) / kWorkers;
 constexpr Number kNeutral = kMultiplies ? 1 : 0;
 
 __device__ Number combined(Number a, Number b) { return kMultiplies ? a * b : a + b; }
@@ -14,8 +13,9 @@ extern "C" __global__ void __launch_bounds__(kThreads) scan(Buffers buffers) {
   const Int start = line / kInner * kLength * kInner + line % kInner;
   const auto element = [&](Int i) { return start + (kReverse ? kLength - 1 - i : i) * kInner; };
   const auto* x = address_of<X>(buffers);
-  const Int begin = worker * kStretch;
-  const Int end = begin + kStretch < kLength ? begin + kStretch : kLength;
+  const Int stretch = (kLength + kWorkers - 1) / kWorkers;
+  const Int begin = worker * stretch;
+  const Int end = begin + stretch < kLength ? begin + stretch : kLength;
 
   Number running = kNeutral;
   if constexpr (kWorkers > 1) {

@@ -1,6 +1,7 @@
 // Each element of the result belongs to one of the `kWorkers` threads of its line, which copies it and then applies
 // its updates in order. So no atomics are needed, and every run gives the same bits.
-// `first_update(line)` comes before this file: where the line's indices and updates begin, or -1 if it has none.
+// `first_update(buffers, line)` comes before this file: where the line's indices and updates begin, or -1 if it has
+// none.
 
 extern "C" __global__ void __launch_bounds__(kThreads) scatter(Buffers buffers) {
   wait_for_inputs();
@@ -13,7 +14,7 @@ extern "C" __global__ void __launch_bounds__(kThreads) scatter(Buffers buffers) 
   Result* result = result_of(buffers) + start;
   for (Int at = worker; at < kLength; at += kWorkers) result[at * kInner] = x[at * kInner];
 
-  const Int first = first_update(outer * kInner + inner);
+  const Int first = first_update(buffers, outer * kInner + inner);
   if (first < 0) return;
   for (Int i = 0; i < kUpdates; ++i) {
     Int at = (Int)address_of<Indices>(buffers)[first + i * kUpdateStride];

@@ -14,15 +14,15 @@ __device__ Int least(Int a, Int b) { return a < b ? a : b; }
 
 extern "C" __global__ void __launch_bounds__(kThreads) sort(Buffers buffers, Int run, int pass) {
   wait_for_inputs();
-  constexpr Int kElements = kOuter * kLength * kInner;
+  const Int elements = kOuter * kLength * kInner;
   const Int element = thread_number();
   const Int slot = element / kInner % kLength;
-  if (element >= kElements || slot % run >= kCount) return;
+  if (element >= elements || slot % run >= kCount) return;
   const Int start = element - slot * kInner;
   const auto* x = address_of<X>(buffers) + start;
   int* workspace = static_cast<int*>(buffers.at[kOutput + 1]);
   const auto position_in = [&](Int at) {
-    return pass == 0 ? at : workspace[(pass - 1) % 2 * kElements + start + at * kInner];
+    return pass == 0 ? at : workspace[(pass - 1) % 2 * elements + start + at * kInner];
   };
 
   const Int position = position_in(slot);
@@ -46,7 +46,7 @@ extern "C" __global__ void __launch_bounds__(kThreads) sort(Buffers buffers, Int
 
   if (place >= kCount) return;
   if (run * kFanIn < kLength) {
-    workspace[pass % 2 * kElements + start + (merged_start + place) * kInner] = (int)position;
+    workspace[pass % 2 * elements + start + (merged_start + place) * kInner] = (int)position;
   } else {
     result_of(buffers)[(element / kInner / kLength * kCount + place) * kInner + element % kInner] = position;
   }

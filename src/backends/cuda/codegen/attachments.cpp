@@ -4,6 +4,7 @@
 #include "backends/cuda/codegen/body.h"
 #include "backends/cuda/codegen/scalars.h"
 #include "kernel/coordinates.h"
+#include "ops/linear.h"
 
 namespace cutaway::cuda {
 namespace {
@@ -13,9 +14,10 @@ using Kind = Instruction::Kind;
 // A struct whose `load` issues all of a kernel's loads for a run of columns, and whose `finish` does the rest.
 class AttachmentPrinter {
  public:
-  AttachmentPrinter(const Group& group, int64_t columns, int lanes)
+  AttachmentPrinter(const Group& group, int64_t columns, int lanes, bool sizes_vary)
       : kernel_(group.kernel),
         buffers_(buffer_counts(group)),
+        code_(2, sizes_vary),
         body_(kernel_, buffers_, code_),
         runs_(columns / lanes),
         lanes_(lanes) {}
@@ -65,7 +67,7 @@ class AttachmentPrinter {
  private:
   const Kernel& kernel_;
   BufferCounts buffers_;
-  Code code_{2};
+  Code code_;
   BodyPrinter body_;
   int64_t runs_;
   int lanes_;
@@ -87,7 +89,9 @@ bool can_return(const Group& group) {
 std::string print_epilogue(const Group& group, int lanes, const EpilogueOptions& options) {
   const Ints& extents = group.kernel.extents;
   ensure(extents.at(1) % lanes == 0 && (!options.returns || can_return(group)), "cannot print this epilogue");
-  AttachmentPrinter printer(group, extents[1], lanes);
+  // In decoding, a product keeps its sizes while its epilogue reads a new row of some table at each step. Convolutions
+  // would gain nothing, as their own sizes are built in.
+  AttachmentPrinter printer(group, extents[1], lanes, group.sizes_vary && group.anchor->is<MatMul>());
   const Index row = printer.code().variable("row", extents[0]);
   const Index column = printer.first_column();
   std::vector<Point> points;
@@ -114,7 +118,7 @@ std::string print_epilogue(const Group& group, int lanes, const EpilogueOptions&
 Prologue print_prologue(const Group& group, int64_t columns, int rows, int lanes) {
   const Ints& extents = group.kernel.extents;
   ensure(!group.anchor && can_return(group) && columns % lanes == 0, "cannot print this prologue");
-  AttachmentPrinter printer(group, columns, lanes);
+  AttachmentPrinter printer(group, columns, lanes, /*sizes_vary=*/false);
   const Index column = printer.first_column();
   std::vector<Point> points;
   for (int each = 0; each < rows; ++each) {

@@ -139,7 +139,7 @@ std::string BodyPrinter::compute(int instruction, int point) {
     const std::string text = formatted("fused::element<{}, {}>({})", stored_type(in.dtype), lane, words);
     return named(is_small_float(in.dtype) ? formatted("fused::{}::decode({})", in.dtype, text) : text);
   }
-  if (in.kind == Kind::literal) return literal_text(in.dtype, in.value);
+  if (in.kind == Kind::literal) return code_.literal(in.dtype, in.value);
   if (in.kind == Kind::index) return named(code_.text_of(at(in.index, point)));
   if (in.kind == Kind::inside) {
     const std::string test = code_.condition(at(in.guards, point));
@@ -158,10 +158,10 @@ std::string BodyPrinter::compute(int instruction, int point) {
   std::vector<Guard> guards = at(in.guards, point);
   std::ranges::copy(liveness(instruction, point), std::back_inserter(guards));
   const std::string counts = code_.condition(guards);
-  return code_.name(
-      in.extent >> 31 == 0 ? "int" : "long long",
-      formatted("fused::position({}, {}, {}, buffers)", arguments[0], in.extent, counts.empty() ? "true" : counts),
-      'i');
+  return code_.name(in.extent >> 31 == 0 ? "int" : "long long",
+                    formatted("fused::position({}, {}, {}, buffers)", arguments[0], code_.number(in.extent),
+                              counts.empty() ? "true" : counts),
+                    'i');
 }
 
 void BodyPrinter::store(int instruction, const std::vector<Guard>& more_guards) {

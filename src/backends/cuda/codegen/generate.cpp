@@ -6,6 +6,7 @@
 #include "backends/cuda/codegen/mapping.h"
 #include "backends/cuda/codegen/scalars.h"
 #include "backends/cuda/embedded_source.h"
+#include "backends/cuda/size_arguments.h"
 #include "kernel/coordinates.h"
 
 namespace cutaway::cuda {
@@ -47,6 +48,7 @@ class KernelPrinter {
       : kernel_(kernel),
         buffers_(buffers),
         mapping_(mapping),
+        code_(1, buffers.sizes_vary),
         body_(kernel, buffers, code_),
         over_domain_(varies_over_domain(kernel)),
         blocks_(divide_up(parallel_tiles(kernel, mapping), mapping.teams() * mapping.repeats)),
@@ -104,7 +106,9 @@ class KernelPrinter {
   }
 
   void locate_thread() {
-    const Index block = code_.declare("block", formatted("in_turn(buffers, blockIdx.x, {})", blocks_), blocks_);
+    const Index block =
+        code_.declare("block", formatted("in_turn(buffers, blockIdx.x, {})", code_.number(blocks_)),
+                      blocks_ + (buffers_.sizes_vary ? 1 : 0));  // So that one block is no special case.
     const Index thread = code_.declare("thread", "threadIdx.x", mapping_.threads);
     const Index team = mapping_.partners_apart ? thread % mapping_.teams() : thread / mapping_.partners;
     partner_ = mapping_.partners_apart ? thread / mapping_.teams() : thread % mapping_.partners;
@@ -115,9 +119,10 @@ class KernelPrinter {
     }
     for (int64_t repeat = 0; repeat < mapping_.repeats; ++repeat) {
       const Index slot = (block * mapping_.repeats + repeat) * mapping_.teams() + team;
-      const Coordinates outer = unflattened(slot / product(mapping_.patch), patches);
+      const auto [outer, exists] = code_.locate(slot / product(mapping_.patch), patches);
       const Coordinates inner = unflattened(slot % product(mapping_.patch), mapping_.patch);
       Point point{Coordinates(kernel_.extents.size()), 0, {{slot, parallel_tiles(kernel_, mapping_)}}};
+      if (buffers_.sizes_vary) point.row_guards = {exists};
       for (int axis = 0; axis < kernel_.parallel_axes; ++axis) {
         point.axes[axis] = outer[axis] * mapping_.patch[axis] + inner[axis];
         const int64_t tiles = kernel_.extents[axis] / mapping_.tile[axis];
@@ -130,7 +135,7 @@ class KernelPrinter {
   }
 
   // The points of one trip over the domain.
-  std::vector<Point> batch(const Index& trip) const {
+  std::vector<Point> batch(const Index& trip) {
     const int rank = static_cast<int>(kernel_.extents.size());
     Ints tiles;
     for (int axis = kernel_.parallel_axes; axis < rank; ++axis)
@@ -138,10 +143,10 @@ class KernelPrinter {
     std::vector<Point> points;
     for (int64_t step = 0; step < mapping_.unroll; ++step) {
       const Index slot = (trip * mapping_.unroll + step) * mapping_.partners + partner_;
-      const Coordinates at = unflattened(slot, tiles);
+      const auto [at, exists] = code_.locate(slot, tiles);
       for (Point point : rows_) {
         std::ranges::copy(at, point.axes.begin() + kernel_.parallel_axes);
-        point.domain_guards = {{slot, product(tiles)}};
+        point.domain_guards = {exists};
         points.push_back(std::move(point));
       }
     }
@@ -174,7 +179,7 @@ class KernelPrinter {
     }
     if (trips_ > 1) {
       code_.line("#pragma unroll 1");
-      code_.open(formatted("for (int trip = 0; trip < {}; ++trip)", trips_));
+      code_.open(formatted("for (int trip = 0; trip < {}; ++trip)", code_.number(trips_)));
       body_.begin(batch(code_.variable("trip", trips_)));
       body_.load_for(results);
       body_.load_for(reductions);
@@ -228,8 +233,8 @@ class KernelPrinter {
     for (size_t row = 0; row < rows_.size(); ++row) {
       std::string total = formatted("total{}[{}]", id, row);
       if (reduce.reduction == Reduction::mean) {
-        total +=
-            is_float(dtype) ? " * " + literal_text(dtype, 1.0 / static_cast<double>(count)) : formatted(" / {}", count);
+        total += is_float(dtype) ? " * " + code_.literal(dtype, 1.0 / static_cast<double>(count))
+                                 : " / " + code_.number(count);
       }
       results.push_back(code_.name(held_type(reduce.dtype), total));
     }
@@ -254,6 +259,7 @@ class KernelPrinter {
 BufferCounts buffer_counts(const Group& group) {
   BufferCounts buffers{static_cast<int>(group.inputs.size()), static_cast<int>(group.outputs.size())};
   for (const Value input : group.inputs) buffers.constants.push_back(input.as<Constant>() != nullptr);
+  buffers.sizes_vary = group.sizes_vary;
   return buffers;
 }
 
@@ -265,6 +271,11 @@ std::string preamble(const BufferCounts& buffers) {
 }
 
 std::vector<GeneratedKernel> generate(const Kernel& kernel, const BufferCounts& buffers, const Target& target) {
+  if (buffers.sizes_vary) {
+    const Mapping mapping = mapping_for_similar_sizes(kernel, target);
+    return {
+        {to_string(mapping) + ", any size", with_sizes_as_arguments(KernelPrinter(kernel, buffers, mapping).print())}};
+  }
   std::vector<GeneratedKernel> kernels;
   for (const Mapping& mapping : choose_mappings(kernel, target)) {
     if (std::ranges::count(kernels, to_string(mapping), &GeneratedKernel::name) > 0) continue;

@@ -277,6 +277,19 @@ std::vector<Mapping> choose_mappings(const Kernel& kernel, const Target& target)
   return MappingChooser(kernel, target).choose();
 }
 
+Mapping mapping_for_similar_sizes(const Kernel& kernel, const Target& target) {
+  const int64_t lanes = measure_traffic(kernel).lanes;
+  Kernel rounded = kernel;
+  for (int64_t& extent : rounded.extents) {
+    if (extent > 4) extent = power_of_two_up(extent) - (extent % lanes == 0 ? 0 : 1);
+  }
+  Mapping mapping = choose_mappings(rounded, target).front();
+  for (size_t axis = 0; axis < mapping.tile.size(); ++axis) {
+    mapping.tile[axis] = std::gcd(mapping.tile[axis], kernel.extents[axis]);
+  }
+  return mapping;
+}
+
 std::string to_string(const Mapping& mapping) {
   const std::string points =
       formatted("{}{}", product(mapping.tile), mapping.repeats > 1 ? formatted("x{}", mapping.repeats) : "");

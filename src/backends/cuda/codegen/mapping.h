@@ -32,6 +32,9 @@ int64_t domain_tiles(const Kernel& kernel, const Mapping& mapping);
 // The likely fastest first.
 std::vector<Mapping> choose_mappings(const Kernel& kernel, const Target& target);
 
+// One that stays the same while each extent stays between two powers of two, and does or does not hold whole vectors.
+Mapping mapping_for_similar_sizes(const Kernel& kernel, const Target& target);
+
 std::string to_string(const Mapping& mapping);
 
 }  // namespace cutaway::cuda

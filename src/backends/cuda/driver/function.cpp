@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
+#include <tuple>
 
 #include "backends/cuda/driver/stream.h"
 #include "base/codes.h"
@@ -23,6 +25,11 @@ bool prefers_shared_memory(const KernelSource& source, const Target& target) {
   return volume(source.grid) * source.threads <= uint64_t{1024} * target.multiprocessors;
 }
 
+std::string action_of(const KernelSource& source) {
+  return formatted("launch `{}` with {} blocks of {} threads and {} bytes of shared memory", source.entry,
+                   volume(source.grid), source.threads, source.shared_bytes);
+}
+
 class Module {
  public:
   Module(const Context& context, const std::string& image, const std::string& entry) : context_(context) {
@@ -42,9 +49,8 @@ class Module {
 class LoadedFunction final : public Function {
  public:
   LoadedFunction(const Context& context, const KernelSource& source, const std::string& image)
-      : module_(context, image, source.entry),
-        action_(formatted("launch `{}` with {} blocks of {} threads and {} bytes of shared memory", source.entry,
-                          volume(source.grid), source.threads, source.shared_bytes)),
+      : module_(std::make_shared<Module>(context, image, source.entry)),
+        action_(action_of(source)),
         shape_{source.grid[0],
                source.grid[1],
                source.grid[2],
@@ -55,8 +61,9 @@ class LoadedFunction final : public Function {
                nullptr,
                nullptr,
                0},
-        cluster_(source.cluster) {
-    check(driver().cuModuleGetFunction(&handle_, module_.handle(), source.entry.c_str()), action_);
+        cluster_(source.cluster),
+        sizes_(source.sizes) {
+    check(driver().cuModuleGetFunction(&handle_, module_->handle(), source.entry.c_str()), action_);
     const Target& target = context.facts().target;
     if (source.shared_bytes > 0) set(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shape_.sharedMemBytes);
     if (volume(cluster_) > kLargestPortableCluster) set(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
@@ -67,18 +74,29 @@ class LoadedFunction final : public Function {
     if (resident_blocks_ == 0) throw Error(codes::device_failure, "cannot {}: the GPU has no room for one", action_);
   }
 
+  // It keeps `loaded` alive, which is how later sizes find the code.
+  LoadedFunction(const std::shared_ptr<const LoadedFunction>& loaded, const KernelSource& source)
+      : LoadedFunction(*loaded) {
+    module_ = {loaded, loaded->module_.get()};
+    action_ = action_of(source);
+    std::tie(shape_.gridDimX, shape_.gridDimY, shape_.gridDimZ) = std::tuple_cat(source.grid);
+    sizes_ = source.sizes;
+  }
+
   void launch(const Launch& launch, std::span<void* const> extra) const override {
-    ensure(launch.inputs.size() + launch.outputs.size() + 3 <= kMostWords && extra.size() < kMostParameters,
+    ensure(launch.inputs.size() + launch.outputs.size() + 3 + sizes_.size() <= kMostWords &&
+               extra.size() < kMostParameters,
            "cannot {}: it has too many parameters", action_);
     CudaStream& stream = CudaStream::from(launch.stream);
 
-    // `struct Buffers`, word by word. The fault code and the direction share the last.
+    // `struct Buffers`, word by word. The fault code and the direction share one.
     std::array<void*, kMostWords> buffers;
     void** next = std::ranges::copy(launch.outputs, std::ranges::copy(launch.inputs, buffers.data()).out).out;
     *next++ = launch.workspace;
     *next++ = stream.fault_word();
     *next = reinterpret_cast<void*>(uintptr_t{static_cast<uint32_t>(launch.fault_code)} | uintptr_t{launch.backwards}
                                                                                               << 32);
+    if (!sizes_.empty()) std::memcpy(static_cast<void*>(next + 1), sizes_.data(), sizes_.size() * sizeof(int64_t));
     std::array<void*, kMostParameters> parameters{static_cast<void*>(buffers.data())};
     std::ranges::copy(extra, parameters.begin() + 1);
 
@@ -127,10 +145,11 @@ class LoadedFunction final : public Function {
     return count * target.multiprocessors;
   }
 
-  Module module_;
+  std::shared_ptr<const Module> module_;
   std::string action_;  // For errors.
   CUlaunchConfig shape_;
   std::array<uint32_t, 3> cluster_;
+  std::vector<int64_t> sizes_;
   CUfunction handle_ = nullptr;
   int resident_blocks_ = 0;
 };
@@ -140,6 +159,11 @@ class LoadedFunction final : public Function {
 std::shared_ptr<const Function> load_function(const Context& context, const KernelSource& source,
                                               const std::string& image) {
   return std::make_shared<LoadedFunction>(context, source, image);
+}
+
+std::shared_ptr<const Function> with_other_sizes(const std::shared_ptr<const Function>& loaded,
+                                                 const KernelSource& source) {
+  return std::make_shared<LoadedFunction>(std::static_pointer_cast<const LoadedFunction>(loaded), source);
 }
 
 }  // namespace cutaway::cuda

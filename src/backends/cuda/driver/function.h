@@ -12,4 +12,8 @@ namespace cutaway::cuda {
 std::shared_ptr<const Function> load_function(const Context& context, const KernelSource& source,
                                               const std::string& image);
 
+// The same loaded code, for a source that differs only in its grid and its sizes.
+std::shared_ptr<const Function> with_other_sizes(const std::shared_ptr<const Function>& loaded,
+                                                 const KernelSource& source);
+
 }  // namespace cutaway::cuda

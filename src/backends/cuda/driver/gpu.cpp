@@ -32,15 +32,17 @@ class CudaGpu final : public Gpu {
 
   std::shared_ptr<const Function> load(const KernelSource& source) override {
     const std::string key = code_key(source.text, target().architecture);
-    Slot& slot = slot_for(formatted("{} {} {} {} {} {}", key, source.entry, joined(source.grid, ","), source.threads,
-                                    joined(source.cluster, ","), source.shared_bytes));
-    const std::lock_guard lock(slot.mutex);
-    std::shared_ptr<const Function> function = slot.function.lock();
+    const bool takes_sizes = !source.sizes.empty();
+    const std::shared_ptr<Slot> slot =
+        slot_for(formatted("{} {} {} {} {} {}", key, source.entry, takes_sizes ? "" : joined(source.grid, ","),
+                           source.threads, joined(source.cluster, ","), source.shared_bytes));
+    const std::lock_guard lock(slot->mutex);
+    std::shared_ptr<const Function> function = slot->function.lock();
     // The cache is asked even if the kernel is loaded, since that is how it learns which code a plan uses.
     const auto make_image = [&] { return compile_and_log(source); };
     const std::string image = code_cache_ ? code_cache_->get(key, make_image) : function ? "" : make_image();
-    if (!function) slot.function = function = load_function(context_, source, image);
-    return function;
+    if (!function) slot->function = function = load_function(context_, source, image);
+    return takes_sizes ? with_other_sizes(function, source) : function;
   }
 
   TensorMap tensor_map(const TensorMapLayout& layout, void* address) const override {
@@ -54,9 +56,19 @@ class CudaGpu final : public Gpu {
     std::weak_ptr<const Function> function;
   };
 
-  Slot& slot_for(const std::string& key) {
+  std::shared_ptr<Slot> slot_for(const std::string& key) {
     const std::lock_guard lock(mutex_);
-    return slots_[key];
+    if (slots_.size() >= sweep_at_) {
+      std::erase_if(slots_, [](const auto& item) {
+        if (item.second.use_count() > 1) return false;
+        const std::lock_guard slot_lock(item.second->mutex);
+        return item.second->function.expired();
+      });
+      sweep_at_ = 2 * slots_.size() + 256;
+    }
+    std::shared_ptr<Slot>& slot = slots_[key];
+    if (!slot) slot = std::make_shared<Slot>();
+    return slot;
   }
 
   std::string compile_and_log(const KernelSource& source) const {
@@ -71,7 +83,8 @@ class CudaGpu final : public Gpu {
   std::shared_ptr<Allocator> allocator_;
   std::shared_ptr<CodeCache> code_cache_;
   std::mutex mutex_;
-  std::unordered_map<std::string, Slot> slots_;
+  std::unordered_map<std::string, std::shared_ptr<Slot>> slots_;
+  size_t sweep_at_ = 256;
 };
 
 }  // namespace

@@ -9,6 +9,7 @@
 
 #include "backends/cuda/driver/api.h"
 #include "backends/cuda/kernels/blueprint.h"
+#include "backends/cuda/size_arguments.h"
 #include "ops/composite.h"
 #include "ops/linear.h"
 
@@ -18,7 +19,7 @@ namespace {
 class BlueprintStep final : public Step {
  public:
   BlueprintStep(const Blueprint& blueprint, Gpu& gpu, WeightStore& store) : gpu_(gpu), mapped_(blueprint.mapped) {
-    KernelSource source = blueprint.source();
+    KernelSource source = with_sizes_as_arguments(blueprint.source());
     function_ = gpu.load(source);
     text_ = std::move(source.text);
     for (const PackedInput& weights : blueprint.weights) {

@@ -58,7 +58,8 @@ class Assembler {
     }
     const int input = std::exchange(view.buffer, 0);
     const int slot = pipeline_->add_scratch(product(view.sizes) * byte_size(to));
-    pipeline_->append(generated_step(settings_.gpu, copy_kernel(view, to), {1, 1}), {input}, {slot});
+    pipeline_->append(generated_step(settings_.gpu, copy_kernel(view, to), {1, 1, {}, group_.sizes_vary}), {input},
+                      {slot});
     return slot;
   }
 

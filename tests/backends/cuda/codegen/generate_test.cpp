@@ -5,8 +5,12 @@
 #include <cmath>
 #include <numeric>
 
+#include "backends/cuda/backend_on.h"
+#include "backends/cuda/cases.h"
 #include "backends/cuda/codegen/host_gpu.h"
-#include "backends/cuda/driver/compiler.h"
+#include "backends/cuda/compiling_gpu.h"
+#include "backends/cuda/size_arguments.h"
+#include "backends/cuda/trial.h"
 #include "support/graphs.h"
 #include "support/random_graph.h"
 #include "support/schedules.h"
@@ -21,8 +25,9 @@ constexpr Target kTinyGpu{.multiprocessors = 1};
 KernelSource epilogue_driver(Group group, int lanes) {
   group.inputs.push_back(group.outputs[0]);
   const int64_t runs = product(group.kernel.extents) / lanes;
-  return {.text = preamble(buffer_counts(group)) + print_epilogue(group, lanes) +
-                  formatted(R"(
+  return with_sizes_as_arguments(
+      {.text = preamble(buffer_counts(group)) + print_epilogue(group, lanes) +
+               formatted(R"(
 extern "C" __global__ void drive(const Buffers buffers) {{
   const int first = (blockIdx.x * 32 + threadIdx.x) * {0}, row = first / {1}, column = first % {1};
   if (row >= {2}) return;
@@ -30,10 +35,10 @@ extern "C" __global__ void drive(const Buffers buffers) {{
   for (int lane = 0; lane < {0}; ++lane) anchor[lane] = ((const float*)buffers.at[{3}])[first + lane];
   Epilogue::finish(buffers, row, column, anchor, Epilogue::load(buffers, row, column));
 }})",
-                            lanes, group.kernel.extents[1], group.kernel.extents[0], group.inputs.size() - 1),
-          .entry = "drive",
-          .grid = {static_cast<uint32_t>(divide_up(runs, 32)), 1, 1},
-          .threads = 32};
+                         lanes, group.kernel.extents[1], group.kernel.extents[0], group.inputs.size() - 1),
+       .entry = "drive",
+       .grid = {static_cast<uint32_t>(divide_up(runs, 32)), 1, 1},
+       .threads = 32});
 }
 
 // Collects every mapping of every kernel, then compares each with the interpreter.
@@ -55,20 +60,28 @@ class Generated : public testing::Test {
   void collect(Graph graph, const Target& target) {
     const Schedule schedule = fuse(graph, UniformPolicy());
     run_schedule(graph, schedule, random_inputs(graph),
-                 [&](const Group& group, std::vector<Tensor> inputs, auto& outputs) {
+                 [&](const Group& group, const std::vector<Tensor>& inputs, auto& outputs) {
                    interpret_group(group, inputs, outputs);
-                   std::vector<GeneratedKernel> kernels =
-                       generate(group.anchor ? plain_kernel(group) : group.kernel, buffer_counts(group), target);
-                   if (group.anchor) kernels.resize(1);
-                   for (GeneratedKernel& kernel : kernels) {
-                     trials_.push_back({kernel.name + "\n" + signature(group), inputs, outputs});
-                     sources_.push_back(std::move(kernel.source));
-                   }
-                   if (!group.anchor) return;
-                   inputs.push_back(evaluate_anchor(group, inputs).converted(DType::f32));
-                   trials_.push_back({"epilogue\n" + signature(group), inputs, outputs});
-                   sources_.push_back(epilogue_driver(group, static_cast<int>(std::gcd(group.kernel.extents[1], 8))));
+                   collect(group, inputs, outputs, target);
+                   Group varying = group;
+                   varying.sizes_vary = true;
+                   collect(varying, inputs, outputs, target);
                  });
+  }
+
+  void collect(const Group& group, std::vector<Tensor> inputs, const std::vector<Tensor>& outputs,
+               const Target& target) {
+    std::vector<GeneratedKernel> kernels =
+        generate(group.anchor ? plain_kernel(group) : group.kernel, buffer_counts(group), target);
+    if (group.anchor) kernels.resize(1);
+    for (GeneratedKernel& kernel : kernels) {
+      trials_.push_back({kernel.name + "\n" + signature(group), inputs, outputs});
+      sources_.push_back(std::move(kernel.source));
+    }
+    if (!group.anchor) return;
+    inputs.push_back(evaluate_anchor(group, inputs).converted(DType::f32));
+    trials_.push_back({"epilogue\n" + signature(group), inputs, outputs});
+    sources_.push_back(epilogue_driver(group, static_cast<int>(std::gcd(group.kernel.extents[1], 8))));
   }
 
   void check_on_host(const Target& target = {}) {
@@ -233,6 +246,34 @@ TEST_F(Generated, IndicesAreWideOnlyWhereTheyMustBe) {
   };
   EXPECT_THAT(source_for(1 << 13), testing::Not(testing::HasSubstr("long long")));
   EXPECT_THAT(source_for(1 << 15), testing::HasSubstr("const long long"));
+}
+
+TEST_F(Generated, AnchorsTakeSizesAsArguments) {
+  if (!has_compiler()) GTEST_SKIP() << "there is no NVRTC";
+  const auto gpu = std::make_shared<CompilingGpu>(Target{});
+  const std::unique_ptr<Backend> backend = make_backend_on(gpu, {}, {});
+  WeightStore store(*gpu);
+  for (const Case& each : all_cases()) {
+    FusedCase fused = fuse_case(each, *backend);
+    Group& group = fused.groups.back();
+    if (!group.anchor || !group.kernel.body.empty()) continue;
+    group.sizes_vary = true;
+    const Tactic tactic = backend->tactics(group).front();
+    if (group.anchor->is<Attention>() && !tactic.name.starts_with("few queries")) continue;
+    tactic.build(store);
+    EXPECT_THAT(gpu->latest().sizes, testing::Not(testing::IsEmpty())) << each.name;
+    EXPECT_EQ(gpu->compiled().back().spilled_bytes, 0) << each.name;
+    if (!group.anchor->is<Attention>() && !group.anchor->is<Scan>() && !group.anchor->is<Scatter>()) continue;
+
+    const Answers answers = reference_answers(*fused.graph);
+    std::vector<Tensor> inputs;
+    for (const Value value : group.inputs) inputs.push_back(answers.at(value));
+    std::vector<Tensor> outputs{answers.at(group.outputs[0])};
+    EXPECT_FALSE(HostGpu({gpu->latest()}).run(0, inputs, outputs));
+    EXPECT_THAT(outputs[0], IsCloseTo(answers.at(group.outputs[0]))) << each.name;
+    sources_.push_back(gpu->latest());
+  }
+  EXPECT_EQ(std::ranges::count(sources_, "few_queries", &KernelSource::entry), 2);
 }
 
 TEST_F(Generated, GatherOutOfRangeRaisesTheFault) {

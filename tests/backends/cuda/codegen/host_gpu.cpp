@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <bit>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
@@ -83,6 +84,7 @@ bool HostGpu::run(size_t kernel, const std::vector<Tensor>& inputs, std::vector<
   int fault = 0;
   parameters.insert(parameters.end(), {nullptr, &fault, nullptr});
   std::memcpy(static_cast<void*>(&parameters.back()), &kFaultCode, sizeof kFaultCode);
+  for (const int64_t size : sources_[kernel].sizes) parameters.push_back(std::bit_cast<void*>(size));
 
   const auto launch =
       reinterpret_cast<void (*)(void*, const void*, unsigned, unsigned)>(dlsym(library_.get(), "launch"));
