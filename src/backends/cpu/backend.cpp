@@ -1,6 +1,7 @@
 #include "backends/cpu/backend.h"
 
 #include "backends/cpu/kernel_step.h"
+#include "backends/cpu/simd/bytes.h"
 #include "backends/cpu/tactics.h"
 #include "backends/reference/backend.h"
 #include "ops/builder.h"
@@ -63,7 +64,9 @@ class CpuBackend final : public Backend {
   }
 
   Tactics product_tactics(const Group& group) const {
-    if (group.operand_types[0].dtype != group.operand_types[1].dtype) return integer_tactics(group, machine_);
+    if (group.operand_types[0].dtype != group.operand_types[1].dtype) {
+      return integer_tactics(group, machine_, simd::has_vnni());
+    }
     const Tactic plain = interpreted("plain loops", [&group] { return plain_kernel(group); });
     if (std::ranges::any_of(group.operands, [](const View& view) { return product(view.sizes) == 0; })) return {plain};
 

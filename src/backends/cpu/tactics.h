@@ -12,7 +12,9 @@ Tactics winograd_tactics(const Group& group, const SharedMachine& machine);
 Tactics depthwise_tactics(const Group& group, const SharedMachine& machine);
 Tactics gemm_tactics(const Group& group, const SharedMachine& machine);
 Tactics onednn_tactics(const Group& group, const SharedMachine& machine, DType dtype);  // In f32 or bf16.
-Tactics integer_tactics(const Group& group, const SharedMachine& machine);
+// Those with VNNI run on any processor, slowly, so that they can be tested there.
+Tactics integer_tactics(const Group& group, const SharedMachine& machine, bool with_vnni);
+Tactic byte_pairs_tactic(const Group& group, const SharedMachine& machine);  // One of those without.
 Tactics joined_tactics(const Group& first, const Group& second, const SharedMachine& machine);
 Tactics attention_tactics(const Group& group, const SharedMachine& machine);
 Tactics norm_tactics(const Group& group, const SharedMachine& machine);

@@ -46,6 +46,23 @@ TEST(CpuInteger, MultipliesMatrices) {
   check(MatMul{}, {2, 7, 130}, {130, 33}, "int8 gemm");
 }
 
+// Without VNNI, pairs that sum to 256 just fit 16 bits with the largest weights, and larger ones must be taken out.
+TEST(CpuInteger, SumsExactlyWhereBytesWouldSaturate) {
+  for (const int64_t depth : {24, 203}) {
+    for (const int64_t apart : {1 << 20, 997, 101, 7}) {
+      SCOPED_TRACE(apart);
+      Tensor weights = random_tensor(i8, {depth, 90}, 2, -128, 128);
+      for (int64_t i = 0; i < weights.count(); i += 3) weights.set(i, i % 2 == 0 ? -128 : 127);
+      Tensor x = random_tensor(u8, {170, depth}, 3, 120, 129);
+      for (int64_t i = 5; i < x.count(); i += apart) x.set(i, i % 2 == 0 ? 255 : 129 + i % 8);
+      Graph graph;
+      begin_node(graph, "node");
+      graph.add_output("y", graph.emit(MatMul{}, {input(graph, x.shape(), u8), constant(graph, weights)}));
+      check_tactics(graph, {x}, 0);
+    }
+  }
+}
+
 TEST(CpuInteger, Convolves) {
   check(Conv{window(2, 2, 3)}, {1, 17, 15, 3}, {20, 7, 7, 3}, "int8 gemm");
   check(Conv{window(2, 1, 1)}, {2, 5, 6, 34}, {70, 3, 3, 34}, "int8 gemm");

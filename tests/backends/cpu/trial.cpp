@@ -8,6 +8,7 @@
 #include <map>
 
 #include "backends/cpu/backend.h"
+#include "backends/cpu/simd/bytes.h"
 #include "backends/cpu/tactics.h"
 #include "backends/reference/backend.h"
 
@@ -70,6 +71,10 @@ class Trial {
       // Only some processors are offered this tactic, but oneDNN can emulate them.
       if (group.anchor && !group.kernel.body.empty() && group.anchor_type.dtype == DType::bf16) {
         compare(onednn_tactics(group, std::make_shared<Machine>(2), DType::bf16), group.inputs, group);
+      }
+      if (group.operand_types.size() == 2 && group.operand_types[1].dtype == DType::i8 &&
+          group.anchor_type.dtype == DType::i32) {  // The kernels that another processor would take.
+        compare(integer_tactics(group, std::make_shared<Machine>(2), !simd::has_vnni()), group.inputs, group);
       }
       if (previous != nullptr && previous->outputs.size() == 1 &&
           std::ranges::count(group.inputs, previous->outputs[0]) == 1) {

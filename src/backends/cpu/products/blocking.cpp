@@ -25,10 +25,10 @@ Products::Products(const Group& group) : rows(group.kernel.extents[0]), columns(
 }
 
 Blocking::Blocking(const Products& products, const Machine& machine, int64_t panel_width, int64_t element_bytes,
-                   int64_t slices)
+                   int64_t slices, std::optional<int64_t> tile_rows)
     : products_(products), panel_width_(panel_width) {
   const simd::VectorUnit unit = simd::vector_unit();
-  tile_rows_ = unit.tile_rows(static_cast<int>(panel_width / unit.lanes));
+  tile_rows_ = tile_rows.value_or(unit.tile_rows(static_cast<int>(panel_width / unit.lanes)));
   const int64_t cache = machine.cache_bytes();
   const int64_t threads = divide_up(machine.threads(), products.count);
   const int64_t panels = divide_up(products.columns, panel_width);

@@ -28,9 +28,10 @@ class Blocking {
     Span columns;  // In its product.
   };
 
-  // The depth is cut into `slices`, and each panel of an item is visited once for each.
-  Blocking(const Products& products, const Machine& machine, int64_t panel_width, int64_t element_bytes,
-           int64_t slices);
+  // The depth is cut into `slices`, and each panel of an item is visited once for each. Tiles are as high as
+  // those of f32, unless that is given.
+  Blocking(const Products& products, const Machine& machine, int64_t panel_width, int64_t element_bytes, int64_t slices,
+           std::optional<int64_t> tile_rows = std::nullopt);
 
   int64_t count() const { return products_.count * row_blocks_ * column_blocks_; }
   Item operator[](int64_t index) const;

@@ -2,6 +2,7 @@
 #include "backends/cpu/operand.h"
 #include "backends/cpu/products/blocking.h"
 #include "backends/cpu/products/image.h"
+#include "backends/cpu/products/panels.h"
 #include "backends/cpu/products/requantise.h"
 #include "backends/cpu/products/rows.h"
 #include "backends/cpu/tactics.h"
@@ -30,8 +31,7 @@ class IntegerGemmStep final : public CpuStep {
     const View& view = group.operands[1];
     const std::string layout = formatted("{} quads of {} in {}/{} from {}", products_.is_conv ? products_.count : 0,
                                          rows_.depth(), width_, lanes_, layout_key(view));
-    packed_ =
-        weights.packed(constant, layout, [&] { return pack(constant.strided(view.offset, view.sizes, view.strides)); });
+    packed_ = weights.packed(constant, layout, [&] { return pack(dense_elements(constant, view)); });
     release_operand(group, 1, *this);
   }
 
@@ -114,24 +114,26 @@ class IntegerGemmStep final : public CpuStep {
 
 class IntegerDepthwiseStep final : public CpuStep {
  public:
-  IntegerDepthwiseStep(const Group& group, const SharedMachine& machine, WeightStore& weights)
+  IntegerDepthwiseStep(const Group& group, const SharedMachine& machine, WeightStore& weights, bool with_vnni)
       : CpuStep(machine),
         conv_(*ImageConv::of(group)),
         input_(group.operands[0], Layout::unit_step, *this, DType::u8),
         lanes_(simd::vector_unit().lanes),
-        quads_(divide_up(conv_.y.taps * conv_.x.taps, kQuad)),
+        taps_at_once_(with_vnni ? kQuad : 2),
+        steps_(divide_up(conv_.y.taps * conv_.x.taps, taps_at_once_)),
         padded_channels_(round_up(conv_.channels, 4 * lanes_)),
         together_(pixels_in_four_vectors()),
         sum_stride_(padded_channels_ / together_),
         most_pixels_(std::max<int64_t>(kSumsAtOnce / sum_stride_, 1)),
         zeros_(most_pixels_ * conv_.x.stride * ImageStrides(input_.strides()).pixel + conv_.channels),
         requantiser_(group, *this),
-        taps_(reserve_for_each_thread(quads_ * kQuad * sizeof(void*))),
+        taps_(reserve_for_each_thread(steps_ * taps_at_once_ * sizeof(void*))),
         sums_(reserve_for_each_thread((most_pixels_ * sum_stride_ + padded_channels_) * sizeof(int32_t))) {
     const Tensor& constant = *constant_operand(group, 1);
     const View& view = group.operands[1];
-    packed_ = weights.packed(constant, formatted("quads of taps in {}/{} from {}", together_, lanes_, layout_key(view)),
-                             [&] { return pack(constant.strided(view.offset, view.sizes, view.strides)); });
+    packed_ = weights.packed(constant,
+                             formatted("{} taps in {}/{} from {}", taps_at_once_, together_, lanes_, layout_key(view)),
+                             [&] { return pack(dense_elements(constant, view)); });
     release_operand(group, 1, *this);
   }
 
@@ -163,13 +165,15 @@ class IntegerDepthwiseStep final : public CpuStep {
   }
 
   Tensor pack(const Tensor& weights) const {
-    Tensor packed = Tensor::filled(DType::i8, {padded_channels_, quads_, kQuad}, 0);
+    Tensor packed =
+        Tensor::filled(taps_at_once_ == kQuad ? DType::i8 : DType::i16, {padded_channels_, steps_, taps_at_once_}, 0);
     const int64_t taps = conv_.y.taps * conv_.x.taps;
     const int64_t width = 4 * lanes_;
     for (int64_t c = 0; c < together_ * conv_.channels; ++c) {
       for (int64_t tap = 0; tap < taps; ++tap) {
-        const int64_t place = (c / width * quads_ + tap / kQuad) * width + simd::place_of_channel(c % width, lanes_);
-        packed.data<int8_t>()[place * kQuad + tap % kQuad] = weights.data<int8_t>()[c % conv_.channels * taps + tap];
+        const int64_t place =
+            (c / width * steps_ + tap / taps_at_once_) * width + simd::place_of_channel(c % width, lanes_);
+        packed.set(place * taps_at_once_ + tap % taps_at_once_, weights.get(c % conv_.channels * taps + tap));
       }
     }
     return packed;
@@ -190,18 +194,18 @@ class IntegerDepthwiseStep final : public CpuStep {
         *tap++ = is_inside ? image + y * strides.row + x * strides.pixel : zeros_.data();
       }
     }
-    std::fill(tap, taps + quads_ * kQuad, tap[-1]);
+    std::fill(tap, taps + steps_ * taps_at_once_, tap[-1]);
     const int64_t merged = count >= together_ ? together_ : 1;
-    simd::depthwise_bytes({taps, quads_, merged * conv_.x.stride * strides.pixel,
-                           reinterpret_cast<const int8_t*>(packed_.get()), merged * conv_.channels, count / merged,
-                           sums, merged * sum_stride_});
+    simd::depthwise_bytes({taps, taps_at_once_, steps_, merged * conv_.x.stride * strides.pixel, packed_.get(),
+                           merged * conv_.channels, count / merged, sums, merged * sum_stride_});
     return count / merged * merged;
   }
 
   ImageConv conv_;
   Operand input_;
   int64_t lanes_;
-  int64_t quads_;
+  int64_t taps_at_once_;
+  int64_t steps_;
   int64_t padded_channels_;
   int64_t together_;
   int64_t sum_stride_;
@@ -215,16 +219,16 @@ class IntegerDepthwiseStep final : public CpuStep {
 
 }  // namespace
 
-Tactics integer_tactics(const Group& group, const SharedMachine& machine) {
+Tactics integer_tactics(const Group& group, const SharedMachine& machine, bool with_vnni) {
   if (constant_operand(group, 1) == nullptr) return {};
   const Products products(group);
   if (const std::optional<ImageConv> conv = ImageConv::of(group); conv && conv->is_depthwise()) {
-    return {tactic_of<IntegerDepthwiseStep>("int8 depthwise", group, machine)};
+    return {tactic_of<IntegerDepthwiseStep>("int8 depthwise", group, machine, with_vnni)};
   }
   if (RowFinder(group, group.operands[0].strides, 1).depth() < kQuad || (products.count > 1 && !products.is_conv)) {
     return {};
   }
-  return {tactic_of<IntegerGemmStep>("int8 gemm", group, machine)};
+  return {with_vnni ? tactic_of<IntegerGemmStep>("int8 gemm", group, machine) : byte_pairs_tactic(group, machine)};
 }
 
 }  // namespace cutaway::cpu

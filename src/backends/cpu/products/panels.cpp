@@ -24,9 +24,13 @@ void pack_panel(const Tile& matrix, int64_t rows, int64_t columns, float* panel,
   simd::find_conversion(DType::f32, DType::f32)({{panel, stride}, {matrix}, rows, columns});
 }
 
-Tensor dense_floats(const Tensor& constant, const View& view) {
+Tensor dense_elements(const Tensor& constant, const View& view) {
   const bool is_whole = view.is_dense() && product(view.sizes) == constant.count();
-  return (is_whole ? constant : constant.strided(view.offset, view.sizes, view.strides)).converted(DType::f32);
+  return is_whole ? constant : constant.strided(view.offset, view.sizes, view.strides);
+}
+
+Tensor dense_floats(const Tensor& constant, const View& view) {
+  return dense_elements(constant, view).converted(DType::f32);
 }
 
 }  // namespace cutaway::cpu

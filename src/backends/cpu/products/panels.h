@@ -12,7 +12,8 @@ int64_t best_panel_width(int64_t columns);
 // Copies a matrix of f32 into one panel, with rows `stride` apart, and pads them with zeros to whole vectors.
 void pack_panel(const Tile& matrix, int64_t rows, int64_t columns, float* panel, int64_t stride);
 
-// The elements of a constant operand, as dense f32. It is the constant itself where that will do.
+// The elements of a constant operand, dense, and the same as f32. It is the constant itself where that will do.
+Tensor dense_elements(const Tensor& constant, const View& view);
 Tensor dense_floats(const Tensor& constant, const View& view);
 
 }  // namespace cutaway::cpu

@@ -108,26 +108,56 @@ HWY_INLINE void store_blocks(Integers x, int32_t* to, std::index_sequence<kBlock
   (hn::StoreU(hn::ExtractBlock<kBlock>(x), hn::Full128<int32_t>(), to + 16 * kBlock), ...);
 }
 
-template <bool kNative, bool kIsCut>
+using UnsignedBytes = hn::Vec<decltype(kUnsigned)>;
+constexpr hn::Repartition<uint16_t, decltype(kIntegers)> kWords;
+
+template <bool kNative>
+HWY_INLINE void add_taps(Integers (&sums)[4], const UnsignedBytes (&x)[kQuad], const int32_t* weights) {
+  CUTAWAY_UNROLL
+  for (int v = 0; v < 4; ++v) {
+    const auto first = v < 2 ? hn::ZipLower(kWords, x[0], x[1]) : hn::ZipUpper(kWords, x[0], x[1]);
+    const auto second = v < 2 ? hn::ZipLower(kWords, x[2], x[3]) : hn::ZipUpper(kWords, x[2], x[3]);
+    const auto quads =
+        v % 2 == 0 ? hn::InterleaveLower(kWords, first, second) : hn::InterleaveUpper(kWords, first, second);
+    add_quads<kNative>(sums[v], hn::BitCast(kIntegers, quads), hn::LoadU(kIntegers, weights + v * kLanes));
+  }
+}
+
+template <bool kNative>
+HWY_INLINE void add_taps(Integers (&sums)[4], const UnsignedBytes (&x)[2], const int32_t* weights) {
+  constexpr hn::RebindToSigned<decltype(kWords)> kSignedWords;
+  CUTAWAY_UNROLL
+  for (int v = 0; v < 4; ++v) {
+    const auto bytes = v < 2 ? hn::InterleaveLower(kUnsigned, x[0], x[1]) : hn::InterleaveUpper(kUnsigned, x[0], x[1]);
+    const auto zero = hn::Zero(kUnsigned);
+    const auto pairs = v % 2 == 0 ? hn::ZipLower(kWords, bytes, zero) : hn::ZipUpper(kWords, bytes, zero);
+    sums[v] += hn::WidenMulPairwiseAdd(kIntegers, hn::BitCast(kSignedWords, pairs),
+                                       hn::BitCast(kSignedWords, hn::LoadU(kIntegers, weights + v * kLanes)));
+  }
+}
+
+// A `kSteps` of 0 stands for any number.
+template <bool kNative, int kTaps, int kSteps, bool kIsCut>
 void depthwise_channels(const ByteDepthwise job, int64_t c) {
-  constexpr hn::Repartition<uint16_t, decltype(kIntegers)> kPairs;
   const int64_t count = job.channels - c;
+  const int64_t steps = kSteps > 0 ? kSteps : job.steps;
+  const int32_t* weights = static_cast<const int32_t*>(job.weights) + c * steps;
   for (int64_t pixel = 0, at = c; pixel < job.pixels; ++pixel, at += job.tap_step) {
-    const auto* weights = reinterpret_cast<const int32_t*>(job.weights) + c * job.quads;
     Integers sums[4] = {hn::Zero(kIntegers), hn::Zero(kIntegers), hn::Zero(kIntegers), hn::Zero(kIntegers)};
-    for (const uint8_t* const* tap = job.taps; tap < job.taps + job.quads * kQuad; tap += kQuad) {
-      hn::Vec<decltype(kUnsigned)> x[kQuad];
+    const auto add_step = [&](int64_t step) HWY_ATTR {
+      UnsignedBytes x[kTaps];
       CUTAWAY_UNROLL
-      for (int i = 0; i < kQuad; ++i)
-        x[i] = kIsCut ? hn::LoadN(kUnsigned, tap[i] + at, count) : hn::LoadU(kUnsigned, tap[i] + at);
-      CUTAWAY_UNROLL
-      for (int v = 0; v < 4; ++v, weights += kLanes) {
-        const auto first = v < 2 ? hn::ZipLower(kPairs, x[0], x[1]) : hn::ZipUpper(kPairs, x[0], x[1]);
-        const auto second = v < 2 ? hn::ZipLower(kPairs, x[2], x[3]) : hn::ZipUpper(kPairs, x[2], x[3]);
-        const auto quads =
-            v % 2 == 0 ? hn::InterleaveLower(kPairs, first, second) : hn::InterleaveUpper(kPairs, first, second);
-        add_quads<kNative>(sums[v], hn::BitCast(kIntegers, quads), hn::LoadU(kIntegers, weights));
+      for (int i = 0; i < kTaps; ++i) {
+        const uint8_t* tap = job.taps[step * kTaps + i] + at;
+        x[i] = kIsCut ? hn::LoadN(kUnsigned, tap, count) : hn::LoadU(kUnsigned, tap);
       }
+      add_taps<kNative>(sums, x, weights + step * 4 * kLanes);
+    };
+    if constexpr (kSteps > 0) {
+      CUTAWAY_UNROLL
+      for (int step = 0; step < kSteps; ++step) add_step(step);
+    } else {
+      for (int64_t step = 0; step < steps; ++step) add_step(step);
     }
     CUTAWAY_UNROLL
     for (int v = 0; v < 4; ++v) {
@@ -136,10 +166,13 @@ void depthwise_channels(const ByteDepthwise job, int64_t c) {
   }
 }
 
-template <bool kNative>
+template <bool kNative, int kTaps>
 void depthwise_pixels(const ByteDepthwise& job) {
+  constexpr int kUsualSteps = (9 + kTaps - 1) / kTaps;
+  const auto whole = job.steps == kUsualSteps ? depthwise_channels<kNative, kTaps, kUsualSteps, false>
+                                              : depthwise_channels<kNative, kTaps, 0, false>;
   for (int64_t c = 0; c < job.channels; c += 4 * kLanes) {
-    (c + 4 * kLanes <= job.channels ? depthwise_channels<kNative, false> : depthwise_channels<kNative, true>)(job, c);
+    (c + 4 * kLanes <= job.channels ? whole : depthwise_channels<kNative, kTaps, 0, true>)(job, c);
   }
 }
 
@@ -233,6 +266,7 @@ void rescale_columns(const Rescaling job) {
 
 }  // namespace
 
+bool has_vnni() { return has_byte_instructions(); }
 int64_t widest_byte_panel() { return kMostVectors * kLanes; }
 
 void multiply_bytes(const ByteMultiplication& job) {
@@ -243,8 +277,9 @@ void multiply_bytes(const ByteMultiplication& job) {
 }
 
 void depthwise_bytes(const ByteDepthwise& job) {
-  if (has_byte_instructions()) return depthwise_pixels<kMayBeNative>(job);
-  depthwise_pixels<false>(job);
+  if (job.taps_at_once != kQuad) return depthwise_pixels<false, 2>(job);
+  if (has_byte_instructions()) return depthwise_pixels<kMayBeNative, kQuad>(job);
+  depthwise_pixels<false, kQuad>(job);
 }
 
 void rescale(const Rescaling& job) { (job.has_second ? rescale_columns<true> : rescale_columns<false>)(job); }
@@ -255,11 +290,13 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace cutaway::cpu::simd {
 
+HWY_EXPORT(has_vnni);
 HWY_EXPORT(widest_byte_panel);
 HWY_EXPORT(multiply_bytes);
 HWY_EXPORT(depthwise_bytes);
 HWY_EXPORT(rescale);
 
+bool has_vnni() { return HWY_DYNAMIC_DISPATCH(has_vnni)(); }
 int64_t widest_byte_panel() { return HWY_DYNAMIC_DISPATCH(widest_byte_panel)(); }
 void multiply_bytes(const ByteMultiplication& job) { HWY_DYNAMIC_DISPATCH(multiply_bytes)(job); }
 void depthwise_bytes(const ByteDepthwise& job) { HWY_DYNAMIC_DISPATCH(depthwise_bytes)(job); }

@@ -7,6 +7,7 @@ namespace cutaway::cpu::simd {
 
 constexpr int64_t kQuad = 4;  // One instruction sums the products of this many neighbours along the depth.
 
+bool has_vnni();              // Without it, that instruction is emulated.
 int64_t widest_byte_panel();  // In columns.
 
 // The panel is [segment, quad, columns rounded up to whole vectors, kQuad]. Where a segment's depth, at least kQuad, is
@@ -21,12 +22,13 @@ struct ByteMultiplication {
 };
 void multiply_bytes(const ByteMultiplication& job);
 
-// A run of pixels of a depthwise convolution. It takes four taps at a time, for four vectors of channels.
+// A run of pixels of a depthwise convolution, four vectors of channels at a time.
 struct ByteDepthwise {
-  const uint8_t* const* taps = nullptr;  // Where the first pixel meets each. Their number is a multiple of kQuad.
-  int64_t quads = 0;
-  int64_t tap_step = 0;             // From one pixel to the next.
-  const int8_t* weights = nullptr;  // [channel / (4 * lanes), quad, place of the channel, kQuad]
+  const uint8_t* const* taps = nullptr;  // Where the first pixel meets each. There are whole steps of them.
+  int64_t taps_at_once = kQuad;          // That, with weights of i8, or 2, with weights of i16.
+  int64_t steps = 0;
+  int64_t tap_step = 0;           // From one pixel to the next.
+  const void* weights = nullptr;  // [channel / (4 * lanes), step, place of the channel, taps_at_once]
   int64_t channels = 0;
   int64_t pixels = 0;
   int32_t* out = nullptr;  // Whole fours of vectors are written.
