@@ -12,8 +12,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, product
 from pathlib import Path
@@ -45,6 +44,22 @@ COSTS = [
     ("peak memory: Cutaway, MiB", "cutaway_mib", ".0f"),
     ("ONNX Runtime", "onnxruntime_mib", ".0f"),
 ]
+
+# A child's peak memory starts at its parent's, so a process that is smaller than the program has to start it.
+LAUNCHER = """
+import os, sys, time
+start = time.perf_counter()
+quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+_, status, used = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet), 0)
+print(time.perf_counter() - start, used.ru_maxrss / 1024)
+sys.exit(status != 0)
+"""
+
+
+def cost_of(command: Sequence[object], timeout: float) -> tuple[float, float]:
+    """The seconds that it takes, and its peak resident memory in MiB."""
+    seconds, mib = harness.run([sys.executable, "-I", "-S", "-c", LAUNCHER, *command], timeout).split()
+    return float(seconds), float(mib)
 
 
 @dataclass(frozen=True)
@@ -79,17 +94,18 @@ class Cutaway:
         return report
 
     def first_answer(self) -> Row:
-        """The whole process, from its start, with no cache. Then again with tuning, whose answers are checked."""
-        start = time.perf_counter()
-        with subprocess.Popen(self._command("run", "--no-cache"), stdout=subprocess.DEVNULL) as process:
-            peak_kib = os.wait4(process.pid, 0)[2].ru_maxrss
-        first_s = time.perf_counter() - start
+        """A whole process, with no cache. Then again with tuning, whose answers are checked.
+
+        As with the peers, memory counts from what the process takes with its libraries loaded and no model.
+        """
+        first_s, peak_mib = cost_of(self._command("run", "--no-cache"), self._options.timeout)
+        idle_mib = cost_of([self._options.cutaway, "--version"], self._options.timeout)[1]
         report = self.call("bench", "--iterations", 1, "--warmup", 0, "--save-outputs", self._scratch / "answers")
         got, expected = (harness.load_arrays(side, "output") for side in (self._scratch / "answers", self._case.data))
         tuned_s = report["build_s"] + report["latency_ms"]["max"] / 1000
         return {
             "first_s": first_s,
-            "mib": peak_kib / 1024,
+            "mib": peak_mib - idle_mib,
             "tuned_s": tuned_s,
             "error": harness.relative_error(got, expected),
         }
