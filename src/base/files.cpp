@@ -1,7 +1,6 @@
 #include "base/files.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,8 +10,6 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <map>
-#include <mutex>
 #include <system_error>
 
 #include "base/codes.h"
@@ -61,6 +58,7 @@ Bytes read_stream(const Descriptor& file, const std::string& path) {
 constexpr size_t kLargestCopied = size_t{32} << 20;
 
 Bytes read_whole(const Descriptor& file, size_t size, const std::string& path) {
+  const OwnPages own_pages;  // So that the copy can be set aside.
   Bytes bytes{allocate_host(size), 0};
   while (const ssize_t length = read(file.get(), bytes.data.get() + bytes.size, size - bytes.size)) {
     if (length < 0 && errno != EINTR) throw read_error(path, errno);
@@ -68,39 +66,6 @@ Bytes read_whole(const Descriptor& file, size_t size, const std::string& path) {
   }
   return bytes;
 }
-
-// The files that read_file() has mapped. Only their pages come back after they are dropped.
-class Mappings {
- public:
-  static Mappings& all() {
-    static auto* const instance = new Mappings;  // Other static objects may hold a file until the very end.
-    return *instance;
-  }
-
-  void add(void* start, size_t bytes) {
-    const std::scoped_lock lock(mutex_);
-    sizes_[static_cast<std::byte*>(start)] = bytes;
-  }
-
-  void unmap(std::byte* start) {
-    const std::scoped_lock lock(mutex_);
-    munmap(start, sizes_.extract(start).mapped());
-  }
-
-  void release(const void* start, size_t bytes) {
-    const std::scoped_lock lock(mutex_);
-    for (const auto& [first, size] : sizes_) {
-      const size_t offset = reinterpret_cast<uintptr_t>(start) - reinterpret_cast<uintptr_t>(first);
-      if (offset >= size || bytes > size - offset) continue;
-      const size_t slack = offset % sysconf(_SC_PAGESIZE);
-      madvise(first + offset - slack, bytes + slack, MADV_DONTNEED);
-    }
-  }
-
- private:
-  std::mutex mutex_;
-  std::map<std::byte*, size_t> sizes_;
-};
 
 bool write_all(const Descriptor& file, const std::vector<std::string_view>& pieces) {
   for (std::string_view piece : pieces) {
@@ -134,13 +99,10 @@ Bytes read_file(const std::string& path) {
   if (!S_ISREG(status.st_mode) || status.st_size == 0) return read_stream(file, path);
   const auto size = static_cast<size_t>(status.st_size);
   if (size <= kLargestCopied) return read_whole(file, size, path);
-  void* memory = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
-  if (memory == MAP_FAILED) throw read_error(path, errno);
-  Mappings::all().add(memory, size);
-  return {{static_cast<std::byte*>(memory), [](std::byte* address) { Mappings::all().unmap(address); }}, size};
+  const Bytes bytes{map_file(file.get(), size), size};
+  if (!bytes.data) throw read_error(path, errno);
+  return bytes;
 }
-
-void release_mapped_pages(const void* start, size_t bytes) { Mappings::all().release(start, bytes); }
 
 void write_file(const std::string& path, const std::vector<std::string_view>& pieces, bool durable) {
   // A device or a pipe must be written to, never replaced.

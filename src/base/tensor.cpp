@@ -9,6 +9,7 @@
 #include <limits>
 
 #include "base/codes.h"
+#include "base/mapped_pages.h"
 #include "base/strided_copy.h"
 #include "base/thread_pool.h"
 
@@ -32,6 +33,9 @@ Ints dense_strides(const Ints& sizes) {
 }
 
 std::shared_ptr<std::byte> allocate_host(size_t bytes) {
+  if (OwnPages::are_wanted(bytes)) {
+    if (std::shared_ptr<std::byte> pages = map_own_pages(bytes)) return pages;
+  }
   constexpr size_t kHugePage = size_t{2} << 20;
   const size_t alignment = bytes >= kHugePage ? kHugePage : 64;
   void* memory = nullptr;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/mapped_pages.h"
 #include "engine/inputs.h"
 #include "engine/names.h"
 #include "passes/multiply_integers.h"
@@ -13,13 +14,25 @@ namespace {
 
 constexpr size_t kMostVariants = 16;
 
+// A small model's file was read whole, and would stay in memory beside all that is made from it.
+void set_constants_aside(const Graph& graph) {
+  for (const Node* node : graph.nodes()) {
+    if (const auto* constant = node->op().as<Constant>()) set_aside(constant->tensor.data(), constant->tensor.bytes());
+  }
+}
+
 std::shared_ptr<const Graph> optimised(Graph graph, const BuildOptions& options, Compiler& compiler) {
   const Stopwatch clock;
   compiler.journal().begin("optimising");
   Provenance& provenance = graph.provenance();
   provenance.keep_precision = select_nodes(provenance, options.fp32_nodes);
   provenance.rewrites_left = options.most_rewrites.value_or(-1);
-  if (compiler.device().name() == "cpu") passes::multiply_integers(graph);
+  std::optional<OwnPages> own_pages;
+  if (compiler.device().name() == "cpu") {
+    own_pages.emplace();  // For the weights that the passes make, which are set aside once they are packed.
+    set_constants_aside(graph);
+    passes::multiply_integers(graph);
+  }
   optimise(graph, options.precision);
   log_detail("optimised in {:.2f} s", clock.seconds());
   return std::make_shared<Graph>(std::move(graph));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/mapped_pages.h"
 #include "evaluate/evaluate.h"
 #include "passes/match.h"
 #include "passes/rules.h"
@@ -142,6 +143,7 @@ Outcome multiply_bytes(Rewriter& rewriter, Value root) {
   const std::optional<Tensor> bytes = zeros ? known(right->viewed(right->bytes)) : std::nullopt;
   if (!bytes) return rewriter.missed("the weights are not constant");
   const SignedWeights weights = make_signed(*bytes, zeros->to_ints(), axis);
+  if (const Tensor* stored = constant_of(right->bytes)) release_mapped_pages(stored->data(), stored->bytes());
 
   Value x = left->bytes;
   Value zero = left->zero ? reshape(left->zero, {}) : scalar(graph, DType::i32, 0);

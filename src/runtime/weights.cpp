@@ -3,6 +3,7 @@
 #include <atomic>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <tuple>
 
 #include "base/mapped_pages.h"
@@ -83,8 +84,12 @@ Memory WeightStore::find_or_place(const Tensor& constant, std::string layout, co
   const std::shared_ptr<Entry> entry = state_->entry({constant.data(), constant.bytes(), std::move(layout)});
   const std::scoped_lock lock(entry->mutex);
   if (Memory memory = entry->memory.lock()) return memory;
+  std::optional<OwnPages> own_pages;  // What packing frees would leave holes in the heap, between what it keeps.
+  if (state_->device.is_host()) own_pages.emplace();
   const auto copy = std::make_shared<Copy>(constant, state_->place(pack()));
-  if (copy->memory.get() != constant.data()) release_mapped_pages(constant.data(), constant.bytes());
+  if (copy->memory.get() != constant.data()) {
+    (state_->device.is_host() ? set_aside : release_mapped_pages)(constant.data(), constant.bytes());
+  }
   Memory memory(copy, copy->memory.get());
   entry->memory = memory;
   return memory;

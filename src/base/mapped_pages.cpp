@@ -1,0 +1,161 @@
+#include "base/mapped_pages.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdint>
+#include <cstdlib>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+
+namespace cutaway {
+namespace {
+
+constexpr size_t kPage = 4096;
+constexpr size_t kHugePage = size_t{2} << 20;
+
+thread_local int own_pages_wanted = 0;
+
+size_t rounded_up(size_t value, size_t multiple) { return (value + multiple - 1) / multiple * multiple; }
+
+struct Mapping {
+  enum class State : uint8_t { own, staying, file };  // Only a file's pages come back after they are dropped.
+
+  std::byte* start = nullptr;
+  size_t bytes = 0;
+  State state = State::own;
+};
+
+class Mappings {
+ public:
+  static Mappings& all() {
+    static auto* const instance = new Mappings;  // Other static objects may hold a file until the very end.
+    return *instance;
+  }
+
+  std::shared_ptr<std::byte> adopt(const Mapping& mapping) {
+    update(mapping);
+    return {mapping.start, [](std::byte* start) { all().unmap(start); }};
+  }
+
+  void update(const Mapping& mapping) {
+    const std::scoped_lock lock(mutex_);
+    by_start_[mapping.start] = mapping;
+  }
+
+  // With `claims`, only one caller ever finds a mapping to be `own`.
+  std::optional<Mapping> find(const void* address, bool claims = false) {
+    const std::scoped_lock lock(mutex_);
+    const auto after = by_start_.upper_bound(address);
+    if (after == by_start_.begin()) return std::nullopt;
+    Mapping& stored = std::prev(after)->second;
+    const Mapping found = stored;
+    if (std::greater_equal<const void*>()(address, found.start + found.bytes)) return std::nullopt;
+    if (claims && found.state == Mapping::State::own) stored.state = Mapping::State::staying;
+    return found;
+  }
+
+ private:
+  void unmap(std::byte* start) {
+    std::unique_lock lock(mutex_);
+    const size_t bytes = by_start_.extract(start).mapped().bytes;
+    lock.unlock();
+    munmap(start, bytes);
+  }
+
+  std::mutex mutex_;
+  std::map<const void*, Mapping> by_start_;
+};
+
+// A file with no name that may take so many bytes, or -1.
+int open_spare_file(size_t bytes) {
+  constexpr uint64_t kRoomLeft = uint64_t{2} << 30;
+  const char* variable = std::getenv("TMPDIR");
+  std::string path = variable != nullptr && *variable != 0 ? variable : "/var/tmp";
+  struct statfs disk{};
+  rlimit largest_file{};
+  if (statfs(path.c_str(), &disk) != 0 || disk.f_type == TMPFS_MAGIC || disk.f_type == RAMFS_MAGIC ||
+      disk.f_type == NFS_SUPER_MAGIC || disk.f_bavail * disk.f_bsize < bytes + kRoomLeft ||
+      getrlimit(RLIMIT_FSIZE, &largest_file) != 0 || largest_file.rlim_cur < bytes) {
+    return -1;
+  }
+  if (const int file = open(path.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600); file >= 0) return file;
+  path += "/cutaway-XXXXXX";
+  const int file = mkostemp(path.data(), O_CLOEXEC);
+  if (file >= 0) unlink(path.c_str());
+  return file;
+}
+
+bool move_to_file(const Mapping& mapping) {
+  const int file = open_spare_file(mapping.bytes);
+  if (file < 0) return false;
+  size_t written = 0;
+  while (written < mapping.bytes) {
+    const ssize_t length = write(file, mapping.start + written, mapping.bytes - written);
+    if (length == 0 || (length < 0 && errno != EINTR)) break;
+    written += std::max<ssize_t>(length, 0);
+  }
+  // A mapping that fails may have unmapped its place already, so the file is mapped elsewhere first, and then moved.
+  void* copy = written == mapping.bytes ? mmap(nullptr, written, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;
+  close(file);
+  if (copy == MAP_FAILED) return false;
+  if (mremap(copy, written, written, MREMAP_MAYMOVE | MREMAP_FIXED, mapping.start) != MAP_FAILED) return true;
+  munmap(copy, written);
+  return false;
+}
+
+}  // namespace
+
+std::shared_ptr<std::byte> map_file(int descriptor, size_t bytes) {
+  void* memory = mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  if (memory == MAP_FAILED) return nullptr;
+  return Mappings::all().adopt({static_cast<std::byte*>(memory), bytes, Mapping::State::file});
+}
+
+std::shared_ptr<std::byte> map_own_pages(size_t bytes) {
+  const size_t alignment = bytes >= kHugePage ? kHugePage : kPage;
+  const size_t length = rounded_up(std::max<size_t>(bytes, 1), kPage);
+  const size_t slack = alignment - kPage;
+  void* memory = mmap(nullptr, length + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) return nullptr;
+  const size_t before = -reinterpret_cast<uintptr_t>(memory) % alignment;
+  std::byte* start = static_cast<std::byte*>(memory) + before;
+  if (before > 0) munmap(memory, before);
+  if (before < slack) munmap(start + length, slack - before);
+  if (alignment == kHugePage) madvise(start, length, MADV_HUGEPAGE);
+  return Mappings::all().adopt({start, length});
+}
+
+OwnPages::OwnPages() { ++own_pages_wanted; }
+OwnPages::~OwnPages() { --own_pages_wanted; }
+
+bool OwnPages::are_wanted(size_t bytes) {
+  constexpr size_t kSmallest = 64 << 10;  // A process may have only so many mappings.
+  return own_pages_wanted > 0 && bytes >= kSmallest;
+}
+
+void release_mapped_pages(const void* start, size_t bytes) {
+  const std::optional<Mapping> mapping = Mappings::all().find(start);
+  if (!mapping || mapping->state != Mapping::State::file) return;
+  // Reading one page of a file maps its neighbours too.
+  constexpr size_t kNeighbours = 64 << 10;
+  const size_t offset = static_cast<const std::byte*>(start) - mapping->start;
+  const size_t first = (offset - std::min(offset, kNeighbours)) / kPage * kPage;
+  madvise(mapping->start + first, std::min(offset + bytes + kNeighbours, mapping->bytes) - first, MADV_DONTNEED);
+}
+
+void set_aside(const void* start, size_t bytes) {
+  const std::optional<Mapping> mapping = Mappings::all().find(start, /*claims=*/true);
+  if (!mapping || mapping->state != Mapping::State::own) return release_mapped_pages(start, bytes);
+  if (move_to_file(*mapping)) Mappings::all().update({mapping->start, mapping->bytes, Mapping::State::file});
+}
+
+}  // namespace cutaway
