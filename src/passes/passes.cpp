@@ -33,8 +33,8 @@ void run_pass(Graph& graph, std::string_view name, std::initializer_list<Rules> 
 }  // namespace
 
 void optimise(Graph& graph, Precision precision) {
-  transform_subgraphs(graph, optimise, precision);
   run_pass(graph, "tidy", {});
+  transform_subgraphs(graph, optimise, precision);  // After folding, so that they get what they capture as constants.
   run_pass(graph, "recognise", {recognise_activations(), recognise_norms(), recognise_attention()});
   run_pass(graph, "layout", {sink_transposes()});
   // A norm over channels has its usual form only now.

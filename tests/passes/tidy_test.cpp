@@ -84,6 +84,17 @@ TEST_F(Tidy, OptimisesCopiesOfSubgraphs) {
   EXPECT_THAT(op_names(*branch), ElementsAre("sigmoid", "mul"));
 }
 
+TEST_F(Tidy, GivesSubgraphsTheConstantsThatTheyCapture) {
+  const Value weights = transpose(random_constant(before, {4, 4}), {1, 0});
+  const Type type{DType::f32, {kBatch, 4}};
+  const auto branch = std::make_shared<Graph>(before.shared_provenance());
+  const Value inner = branch->add_input("x", type);
+  branch->add_output("y", matmul(inner, branch->add_input("weights", weights.type())));
+  const Value chosen = before.emit(If{branch, branch, {type}}, {input({}, DType::boolean), input(type.shape), weights});
+  EXPECT_THAT(optimised({chosen}), ElementsAre("if"));
+  EXPECT_NE(constant_of(result().as<If>()->then_branch->outputs()[0].value.operand(1)), nullptr);
+}
+
 TEST_F(Tidy, FoldsWhatTheSizesMakeConstant) {
   const Value positions = unsqueeze(cast(iota(before, kBatch), DType::f32), 1);
   EXPECT_THAT(optimised({input({kBatch, 4}) + map(Fn::sin, positions)}), Contains("sin"));
