@@ -184,6 +184,9 @@ Data Scope::dispatch(const OnnxNode& node, const std::vector<const Entry*>& oper
   const auto declared = opsets_->find(node.domain);
   const int64_t opset = declared == opsets_->end() ? 1 : declared->second;
   const Schema* schema = find_schema(node.domain, node.op_type, opset);
+  // ONNX Runtime had these before the standard did, and its optimiser writes them under any opset.
+  const bool is_early = node.op_type == "LayerNormalization" || node.op_type == "ThresholdedRelu";
+  if (!schema && !function && is_early) schema = find_schema(node.domain, node.op_type, 17);
   if (function && (plugin || !schema)) return call(*function, node, operands, /*is_standard=*/false);
   if (!frame_.is_standard && !plugin) check_node(node, schema, opset, /*is_implemented=*/known != nullptr);
 

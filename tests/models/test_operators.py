@@ -129,6 +129,23 @@ CASES = {
         f"""y = {MS}.FusedMatMul <alpha = 0.5, transB = 1> (x, x)
             z = {MS}.FusedConv <activation = "LeakyRelu", activation_params = [0.1]> (x, w)""",
     ),
+    "fused_gemm": (
+        "float[b,8] x, float[3,8] w, float[3] c",
+        f'y = {MS}.FusedGemm <activation = "LeakyRelu", activation_alpha = 0.3, transB = 1, beta = 0.5> (x, w, c)',
+    ),
+    "rotary_embedding": (
+        "float[b,t,16] x, float[b,2,t,8] u, float[9,4] cos, float[9,4] sin, float[9,2] c, float[9,2] s",
+        f"""y = {MS}.RotaryEmbedding(x, second, cos, sin)
+            sums = ReduceMean <axes = [2], keepdims = 0> (x)  sizes = Abs(sums)  more = Div(sizes, half)
+            at = Cast <to = 7> (more)
+            z = {MS}.RotaryEmbedding <interleaved = 1, num_heads = 2, rotary_embedding_dim = 4> (u, at, c, s)""",
+    ),
+    "dynamically_quantised_products": (
+        "float[b,t,8] x, uint8[8,5] w, float[5] s, uint8[5] zeros, float[5] bias",
+        f"""y = {MS}.DynamicQuantizeMatMul(x, w, s, zeros, bias)
+            q, scale, point = DynamicQuantizeLinear(x)
+            z = {MS}.MatMulIntegerToFloat(q, w, scale, s, point, zeros, bias)""",
+    ),
 }
 
 

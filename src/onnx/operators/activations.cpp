@@ -38,6 +38,13 @@ Values dropout(Call& n) {
   return {select(kept, x / cast(1.0 - ratio, x.dtype()), 0), kept};
 }
 
+Value scale_image(Call& n) {
+  const Value y = n.ranked(0, 4, 4) * n.real("scale", 1);
+  const std::vector<double> bias = n.reals("bias");
+  if (bias.empty()) return y;
+  return y + constant(n.graph(), Tensor::from_reals(y.dtype(), {std::ssize(bias), 1, 1}, bias));
+}
+
 constexpr Operator kOperators[] = {
     {"Celu", [](Call& n) { return select(less(n[0], 0), elu(n[0] / n.real("alpha"), n.real("alpha")), n[0]); }},
     {"Dropout", dropout},
@@ -58,6 +65,13 @@ constexpr Operator kOperators[] = {
     {"Swish", swish},
     {"Tanh", [](Call& n) { return map(Fn::tanh, n[0]); }},
     {"ThresholdedRelu", [](Call& n) { return select(less(n.real("alpha"), n[0]), n[0], 0); }},
+
+    // These were experimental, and left the standard with ONNX 1.5. Converters of that time wrote them.
+    {"Affine", [](Call& n) { return n[0] * n.real("alpha", 1) + n.real("beta", 0); }},
+    {"ImageScaler", scale_image},
+    {"ParametricSoftplus", [](Call& n) { return map(Fn::softplus, n[0] * n.real("beta")) * n.real("alpha"); }},
+    {"Scale", [](Call& n) { return n[0] * n.real("scale", 1); }},
+    {"ScaledTanh", [](Call& n) { return map(Fn::tanh, n[0] * n.real("beta")) * n.real("alpha"); }},
 };
 
 }  // namespace

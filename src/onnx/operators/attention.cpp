@@ -116,10 +116,83 @@ Values projecting_attention(Call& n) {
   return {y, n.wants(1) ? concat({unsqueeze(heads_first(k), 0), unsqueeze(heads_first(v), 0)}, 0) : Value()};
 }
 
+// Turns pairs of the first elements of each head of [batch, length, heads, depth], by angles from two tables.
+Value rotated(Value x, Value positions, Value cosines, Value sines, const Size& half, bool is_interleaved) {
+  const auto rows = [&](Value table) { return unsqueeze(gather(slice(table, 1, 0, half), positions, 0), 2); };
+  const Value first = slice(x, 3, 0, half, is_interleaved ? 2 : 1);
+  const Value second = is_interleaved ? slice(x, 3, 1, half, 2) : slice(x, 3, half, half);
+  const Value real = first * rows(cosines) - second * rows(sines);
+  const Value imaginary = first * rows(sines) + second * rows(cosines);
+  const Value turned = is_interleaved ? reshape(concat({unsqueeze(real, 4), unsqueeze(imaginary, 4)}, 4),
+                                                {x.dim(0), x.dim(1), x.dim(2), half * 2})
+                                      : concat({real, imaginary}, 3);
+  return x.dim(3) == half * 2 ? turned : concat({turned, slice(x, 3, half * 2, x.dim(3) - half * 2)}, 3);
+}
+
+Value rotary_embedding(Call& n) {
+  if (n.flag("is_packed_batching")) throw n.unsupported("`is_packed_batching`");
+  const Size width = n.flag("rotary_embedding_dim") ? n.integer("rotary_embedding_dim") : n.ranked(2, 2, 2).dim(1) * 2;
+  const Value x =
+      by_heads(n[0], n.flag("num_heads") ? n.integer("num_heads") : floor_divide(n.ranked(0, 3, 4).dim(-1), width));
+  const Value positions = n[1].rank() == 2 ? n[1] : n.single(1) + unsqueeze(iota(n.graph(), x.dim(1)), 0);
+  const Value y =
+      rotated(x, positions, n.ranked(2, 2, 2), n.ranked(3, 2, 2), floor_divide(width, 2), n.flag("interleaved"));
+  return n[0].rank() == 3 ? merged_heads(y) : heads_first(y);
+}
+
+// A cache of `length` places: each sequence has `earlier` [batch, 1] of the past's, then those of `now`, then zeros.
+Value written_after(Value past, Value now, Value earlier, const Size& length) {
+  const Size& steps = now.dim(1);
+  const Value step = unsqueeze(iota(now.graph(), length), 0) - earlier;
+  const Value row = positions_along(earlier, 0) * number(step, steps) + clamp(step, 0, number(step, steps - 1));
+  const Value fresh = heads_first(gather(reshape(now, {now.dim(0) * steps, now.dim(2), now.dim(3)}), row, 0));
+  const Value place = reshape(step, {step.dim(0), 1, length, 1});
+  const Value later = select(less(place, number(place, steps)), fresh, 0);
+  return select(less(place, 0), past ? Term(padded(past, 2, 0, length - past.dim(2))) : Term(0), later);
+}
+
+// Causal. Input 5 gives the position of each sequence's last token, and input 6 the longest sequence's length.
+Values group_query_attention(Call& n) {
+  if (n.real("softcap", 0) != 0 || n.integer("smooth_softmax", -1) > 0 || n.has(10) || n.has(11) || n.has(12) ||
+      n.wants(3)) {
+    throw n.unsupported("a soft cap, a bias, sinks, a quantised cache, or the scores as an output");
+  }
+  const int64_t heads = n.integer("num_heads");
+  const int64_t key_heads = n.integer("kv_num_heads");
+  const auto part = [&](int position, int64_t first, int64_t count) {
+    if (n.has(1)) return by_heads(n.ranked(position, 3, 3), count);
+    return slice(by_heads(n.ranked(0, 3, 3), heads + 2 * key_heads), 2, first, count);
+  };
+  Value q = part(0, 0, heads);
+  Value k = part(1, heads, key_heads);
+  const Value last = reshape(cast(n[5], DType::i64), {q.dim(0), 1});
+  const Value earlier = map(Fn::max, last - number(last, q.dim(1) - 1), 0);  // A padded prompt has none.
+  const Value positions = earlier + iota(n.graph(), q.dim(1));
+  if (n.flag("do_rotary")) {
+    for (Value* x : {&q, &k}) {
+      *x = rotated(*x, n.has(9) ? n.ranked(9, 2, 2) : positions, n.ranked(7, 2, 2), n.ranked(8, 2, 2), n[7].dim(1),
+                   n.flag("rotary_interleaved"));
+    }
+  }
+  const Size length = max(n.size(6, Sign::not_negative), n.has(3) ? n.ranked(3, 4, 4).dim(2) : 0);
+  const Value keys = written_after(n.get(3), k, earlier, length);
+  const Value values =
+      written_after(n.has(3) ? n.ranked(4, 4, 4) : Value(), part(2, heads + key_heads, key_heads), earlier, length);
+
+  const Value age = reshape(positions, {q.dim(0), 1, q.dim(1), 1}) - iota(n.graph(), length);
+  const int64_t window = n.integer("local_window_size", -1);
+  const Value allowed = window > 0 ? both(less_equal(0, age), less(age, window)) : less_equal(0, age);
+  const Value y =
+      attend(n, q, heads_first(keys), heads_first(values), penalty_unless(allowed, -kInfinity), std::nullopt);
+  return {merged_heads(y), keys, values};
+}
+
 constexpr Operator kOperators[] = {
     {"Attention", standard_attention},
     {"com.microsoft:Attention", projecting_attention},
+    {"com.microsoft:GroupQueryAttention", group_query_attention},
     {"com.microsoft:MultiHeadAttention", multi_head_attention},
+    {"com.microsoft:RotaryEmbedding", rotary_embedding},
 };
 
 }  // namespace

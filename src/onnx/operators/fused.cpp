@@ -54,15 +54,23 @@ Value fused_matmul(Call& n) {
   return numpy_matmul(operand(0, "transA"), operand(1, "transB")) * n.real("alpha", 1);
 }
 
-Value fused_convolution(Call& n) {
-  const Value y = plus(convolution(n, n[0], n[1], n.get(2)), n.get(3));
+Value activated(Call& n, Value y, std::vector<double> parameters) {
   const std::string kind = n.choice("activation", {"", "Relu", "Sigmoid", "Tanh", "LeakyRelu", "Clip", "HardSigmoid"});
-  std::vector<double> parameters = n.reals("activation_params");
   parameters.resize(2);
   if (kind == "LeakyRelu") return select(less(y, 0), y * parameters[0], y);
   if (kind == "Clip") return clamp(y, parameters[0], parameters[1]);
   if (kind == "HardSigmoid") return clamp(y * parameters[0] + parameters[1], 0, 1);
   return kind.empty() ? y : map(kind == "Relu" ? Fn::relu : kind == "Tanh" ? Fn::tanh : Fn::sigmoid, y);
+}
+
+Value fused_convolution(Call& n) {
+  return activated(n, plus(convolution(n, n[0], n[1], n.get(2)), n.get(3)), n.reals("activation_params"));
+}
+
+Value fused_gemm(Call& n) {
+  const Value y = n.has(2) ? fused_matmul(n) + n[2] * n.real("beta", 1) : fused_matmul(n);
+  const double usual_alpha = n.text("activation") == "HardSigmoid" ? 0.2 : 0.01;
+  return activated(n, y, {n.real("activation_alpha", usual_alpha), n.real("activation_beta", 0.5)});
 }
 
 constexpr Operator kOperators[] = {
@@ -71,6 +79,7 @@ constexpr Operator kOperators[] = {
     {"com.microsoft:EmbedLayerNormalization", embed_layer_norm},
     {"com.microsoft:FastGelu", [](Call& n) { return map(Fn::gelu_tanh, plus(n[0], n.get(1))); }},
     {"com.microsoft:FusedConv", fused_convolution},
+    {"com.microsoft:FusedGemm", fused_gemm},
     {"com.microsoft:FusedMatMul", fused_matmul},
     {"com.microsoft:Gelu", [](Call& n) { return map(Fn::gelu, n[0]); }},
     {"com.microsoft:QuickGelu", [](Call& n) { return n[0] * map(Fn::sigmoid, n[0] * n.real("alpha", 1.702)); }},

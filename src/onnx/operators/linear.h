@@ -11,5 +11,9 @@ Value numpy_matmul(Value a, Value b);  // Either may be a vector.
 Window window_of(const Call& n, Value x, const Shape& taps);
 
 Value convolution(const Call& n, Value x, Value weights, Value bias);  // The bias may be null.
+Value average_pool(Call& n, Value x);
+
+// x times weights of 8 bits, with x quantised by its own range. The zero point may be null.
+Value dynamically_quantised_product(Value x, Value weights, Value scale, Value zero_point);
 
 }  // namespace cutaway::importer

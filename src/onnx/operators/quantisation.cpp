@@ -53,8 +53,7 @@ Value dequantise(Call& n) {
               n.dtype("output_dtype", is_half(n[1].dtype()) ? n[1].dtype() : DType::f32));
 }
 
-Values quantise_dynamically(Call& n) {
-  const Value x = n[0];
+Values quantise_dynamically(Value x) {
   const auto extreme = [&](Reduction reduction) {
     return reshape(reduce(reduction, x, identity_permutation(x.rank())), {});
   };
@@ -92,6 +91,65 @@ Value quantised_convolution(Call& n) {
   return quantised(sums * along(n[1] * n[4] / n[6], 1, sums.rank()), n[7], n[7].dtype());
 }
 
+// What ONNX Runtime's quantiser writes takes each tensor as three operands: its steps, its scale and its zero point.
+Value real_at(Call& n, int position) {
+  return centred(n[position], n.has(position + 2) ? n.single(position + 2) : Value(), DType::f32) *
+         n.single(position + 1);
+}
+
+Value requantised(Call& n, Value y, int scale, DType dtype) {
+  return quantised(y / n.single(scale), n.has(scale + 1) ? n.single(scale + 1) : Value(), dtype);
+}
+
+template <class Formula>
+Value through_reals(Call& n, Formula formula) {
+  return requantised(n, formula(real_at(n, 0)), 3, n[0].dtype());
+}
+
+template <bool global>
+Value quantised_average(Call& n) {
+  n.ranked(0, 3, kAnyNumber);
+  return through_reals(n, [&](Value x) {
+    if (n.flag("channels_last")) x = channels_first(x);
+    x = global ? reduce(Reduction::mean, x, axes_between(2, x.rank())) : average_pool(n, x);
+    return n.flag("channels_last") ? channels_last(x) : x;
+  });
+}
+
+Value quantised_softmax(Call& n) {
+  const int axis = n.axis(n.integer("axis", -1));
+  return through_reals(n, [&](Value x) {
+    if (n.integer("opset") >= 13) return n.graph().emit(Softmax{axis}, {x});
+    return reshape(n.graph().emit(Softmax{1}, {flattened(x, axis)}), x.shape());
+  });
+}
+
+Value quantised_concatenation(Call& n) {
+  Values parts{real_at(n, 2)};
+  for (int position = 5; position < n.count(); position += 3) parts.push_back(real_at(n, position));
+  return requantised(n, concat(parts, n.axis(n.integer("axis"), n[2].rank())), 0, n[2].dtype());
+}
+
+Value quantised_gemm(Call& n) {
+  const auto matrix = [&](int position, std::string_view flag) {
+    return n.flag(flag) ? transpose(n.ranked(position, 2, 2), {1, 0}) : n.ranked(position, 2, 2);
+  };
+  const Value sums = integer_product(matrix(0, "transA"), n.get(2), matrix(3, "transB"), n.get(5));
+  const Value y = cast(n.has(6) ? sums + n[6] : sums, DType::f32) * (n[1] * n[4] * n.real("alpha", 1));
+  return n.has(7) ? requantised(n, y, 7, n[8].dtype()) : y;
+}
+
+Value integer_product_to_float(Call& n) {
+  const Value sums = cast(integer_product(n[0], n.get(4), n[1], n.get(5)), DType::f32);
+  const Value y = cast(sums * (at_least_f32(by_row(n[2])) * at_least_f32(n[3])), n[2].dtype());
+  return n.has(6) ? y + n[6] : y;
+}
+
+Value dynamic_product(Call& n) {
+  const Value y = dynamically_quantised_product(n[0], n[1], n[2], n.get(3));
+  return n.has(4) ? y + n[4] : y;
+}
+
 // The fields of `bits` bits in each byte, the lowest first, along the last axis.
 Value unpacked(Value bytes, int64_t bits) {
   const Value shifts = iota(bytes.graph(), 8 / bits, DType::u8) * bits;
@@ -120,17 +178,41 @@ Value packed_product(Call& n) {
 constexpr Operator kOperators[] = {
     {"ConvInteger", [](Call& n) { return integer_convolution(n, n[0], n.get(2), n[1], n.get(3), {}); }},
     {"DequantizeLinear", dequantise},
-    {"DynamicQuantizeLinear", quantise_dynamically},
+    {"DynamicQuantizeLinear", [](Call& n) { return quantise_dynamically(n[0]); }},
     {"MatMulInteger", [](Call& n) { return integer_product(n[0], n.get(2), n[1], n.get(3)); }},
     {"QLinearConv", quantised_convolution},
     {"QLinearMatMul", quantised_product},
     {"QuantizeLinear", quantise},
     {"com.microsoft:DequantizeLinear", dequantise},
+    {"com.microsoft:DynamicQuantizeMatMul", dynamic_product},
+    {"com.microsoft:MatMulIntegerToFloat", integer_product_to_float},
     {"com.microsoft:MatMulNBits", packed_product},
+    {"com.microsoft:QGemm", quantised_gemm},
+    {"com.microsoft:QLinearAdd",
+     [](Call& n) { return requantised(n, real_at(n, 0) + real_at(n, 3), 6, n[0].dtype()); }},
+    {"com.microsoft:QLinearAveragePool", quantised_average<false>},
+    {"com.microsoft:QLinearConcat", quantised_concatenation},
+    {"com.microsoft:QLinearGlobalAveragePool", quantised_average<true>},
+    {"com.microsoft:QLinearLeakyRelu",
+     [](Call& n) {
+       return through_reals(n, [&](Value x) { return select(less(x, 0), x * n.real("alpha", 0.01), x); });
+     }},
+    {"com.microsoft:QLinearMul",
+     [](Call& n) { return requantised(n, real_at(n, 0) * real_at(n, 3), 6, n[0].dtype()); }},
+    {"com.microsoft:QLinearSigmoid",
+     [](Call& n) { return through_reals(n, [](Value x) { return map(Fn::sigmoid, x); }); }},
+    {"com.microsoft:QLinearSoftmax", quantised_softmax},
+    {"com.microsoft:QLinearWhere",
+     [](Call& n) { return requantised(n, select(n[0], real_at(n, 1), real_at(n, 4)), 7, n[1].dtype()); }},
     {"com.microsoft:QuantizeLinear", quantise},
 };
 
 }  // namespace
+
+Value dynamically_quantised_product(Value x, Value weights, Value scale, Value zero_point) {
+  const Values steps = quantise_dynamically(x);
+  return cast(integer_product(steps[0], steps[2], weights, zero_point), DType::f32) * (steps[1] * scale);
+}
 
 Family quantisation_operators() { return kOperators; }
 

@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "onnx/operators/formulas.h"
+#include "onnx/operators/linear.h"
 #include "onnx/operators/loop.h"
 #include "onnx/operators/operators.h"
 
@@ -31,6 +32,17 @@ constexpr std::array kActivations{
     Activation{"elu", [](Value x, double a, double) { return select(less(x, 0), (map(Fn::exp, x) - 1) * a, x); }, 1},
 };
 
+bool is_quantised(const Call& n) { return n.op_type() == "DynamicQuantizeLSTM"; }
+
+// For that operator: x times one direction of operand 1 or 2. Its constants are sliced in `target`, since the
+// integer kernels must see them as constants.
+Value quantised_share(const Call& n, Target& target, Value x, int position, int direction) {
+  const auto own = [&](int operand) {
+    return squeeze(slice(target.local(n.ranked(operand, 1, 3)), 0, direction, 1), 0);
+  };
+  return dynamically_quantised_product(x, own(position), own(6 + 2 * position), own(7 + 2 * position));
+}
+
 // One direction of a layer, within one step.
 struct Cell {
   Value gate(Value all, int index) const { return slice(all, all.rank() - 1, hidden * index, hidden); }
@@ -42,8 +54,10 @@ struct Cell {
   Size hidden;
   std::optional<double> clip;
   std::span<const Activation> activations;
-  Value recurrence;  // [hidden, gates * hidden]
+  int direction;
+  Value recurrence;  // [hidden, gates * hidden]. Null if it is quantised.
   Value extra;       // LSTM: the peepholes, or null. GRU: the recurrent bias of the hidden gate.
+  Target* body = nullptr;
 };
 
 struct Layer {
@@ -69,7 +83,8 @@ Values gru_step(const Call& n, const Cell& cell, Value input, const Values& stat
 }
 
 Values lstm_step(const Call& n, const Cell& cell, Value input, const Values& state) {
-  const Value all = input + matmul(state[0], cell.recurrence);
+  const Value all = input + (cell.recurrence ? matmul(state[0], cell.recurrence)
+                                             : quantised_share(n, *cell.body, state[0], 2, cell.direction));
   const auto gate = [&](int index, Value memory) {
     return cell.activate(
         0, cell.extra ? cell.gate(all, index) + cell.gate(cell.extra, index) * memory : cell.gate(all, index));
@@ -129,7 +144,8 @@ Values run_direction(Call& n, const Layer& layer, const Cell& cell, Value inputs
   Values results =
       repeat(n.target(), steps, initial, [&](Target& body, Value trip, Value /*condition*/, const Values& state) {
         Cell local = cell;
-        local.recurrence = body.local(cell.recurrence);
+        local.body = &body;
+        if (cell.recurrence) local.recurrence = body.local(cell.recurrence);
         if (cell.extra) local.extra = body.local(cell.extra);
         Values next = layer.step(n, local, gather(body.local(ordered), trip, 0), state);
         if (!active) return Trip{next, {next[0]}};
@@ -157,8 +173,8 @@ Values recurrent(Call& n, const Layer& layer) {
   for (int i = 0; i < directions; ++i) {
     const auto own = [&](Value all) { return squeeze(slice(all, 0, i, 1), 0); };
     Cell cell{hidden, n.has("clip") ? std::optional(n.real("clip")) : std::nullopt,
-              std::span(activations).subspan(i * layer.activations.size()),
-              transpose(own(parameter(n, 2, {directions, width, hidden})), {1, 0})};
+              std::span(activations).subspan(i * layer.activations.size()), i};
+    if (!is_quantised(n)) cell.recurrence = transpose(own(parameter(n, 2, {directions, width, hidden})), {1, 0});
     const Value biases = own(parameter(n, 3, {directions, width * 2}));
     Value recurrent_bias = slice(biases, 0, width, width);
     if (layer.step == gru_step) {
@@ -166,8 +182,10 @@ Values recurrent(Call& n, const Layer& layer) {
       recurrent_bias = padded(slice(recurrent_bias, 0, 0, hidden * 2), 0, 0, hidden);
     }
     if (n.has(7)) cell.extra = own(parameter(n, 7, {directions, hidden * 3}));
-    const Value weights = transpose(own(parameter(n, 1, {directions, width, x.dim(2)})), {1, 0});
-    const Value inputs = matmul(x, weights) + (slice(biases, 0, 0, width) + recurrent_bias);
+    const Value shares = is_quantised(n)
+                             ? quantised_share(n, n.target(), x, 1, i)
+                             : matmul(x, transpose(own(parameter(n, 1, {directions, width, x.dim(2)})), {1, 0}));
+    const Value inputs = shares + (slice(biases, 0, 0, width) + recurrent_bias);
     Values initial;
     for (int state = 0; state < layer.states; ++state) {
       initial.push_back(reshape(own(swapped(parameter(n, 5 + state, state_shape))), {x.dim(1), hidden}));
@@ -180,10 +198,13 @@ Values recurrent(Call& n, const Layer& layer) {
   return outputs;
 }
 
+Values lstm(Call& n) { return recurrent(n, {4, 2, {"sigmoid", "tanh", "tanh"}, lstm_step}); }
+
 constexpr Operator kOperators[] = {
     {"GRU", [](Call& n) { return recurrent(n, {3, 1, {"sigmoid", "tanh"}, gru_step}); }},
-    {"LSTM", [](Call& n) { return recurrent(n, {4, 2, {"sigmoid", "tanh", "tanh"}, lstm_step}); }},
+    {"LSTM", lstm},
     {"RNN", [](Call& n) { return recurrent(n, {1, 1, {"tanh"}, rnn_step}); }},
+    {"com.microsoft:DynamicQuantizeLSTM", lstm},
 };
 
 }  // namespace

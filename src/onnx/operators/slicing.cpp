@@ -61,7 +61,7 @@ Value slice_from_data(Call& n, const Ints& axes, const Ints& steps) {
 }
 
 Value slice_axes(Call& n) {
-  const bool is_listed = n.opset() < 10;
+  const bool is_listed = n.opset() < 10 && n.op_type() == "Slice";
   const int64_t count = is_listed ? std::ssize(n.ints("starts")) : n.length(1);
   const int64_t ends_given = is_listed ? std::ssize(n.ints("ends")) : n.length(2);
   const Ints axes = n.axes(n.ints("axes", 3).value_or(identity_permutation(static_cast<int>(count))));
@@ -180,8 +180,29 @@ Value triangle(Call& n) {
   return select(n.flag("upper") ? less_equal(k, diagonal) : less_equal(diagonal, k), x, 0);
 }
 
+// `border` is left, top, right and bottom. `scale` gives the height and the width in place of the last two.
+Value crop(Call& n) {
+  const Value x = n.ranked(0, 4, 4);
+  const Ints border = n.ints("border");
+  const Ints scale = n.ints("scale");
+  if (border.size() != 4 || (!scale.empty() && scale.size() != 2)) {
+    throw Error(codes::invalid_attribute, "`border` needs 4 numbers, and `scale` 2 or none");
+  }
+  const Size height = scale.empty() ? x.dim(2) - border[1] - border[3] : scale[0];
+  const Size width = scale.empty() ? x.dim(3) - border[0] - border[2] : scale[1];
+  return slice(slice(x, 2, border[1], height), 3, border[0], width);
+}
+
 constexpr Operator kOperators[] = {
-    {"Concat", concatenate}, {"Pad", pad}, {"Slice", slice_axes}, {"Split", split}, {"Trilu", triangle},
+    {"Concat", concatenate},
+    {"Pad", pad},
+    {"Slice", slice_axes},
+    {"Split", split},
+    {"Trilu", triangle},
+
+    // These were experimental, and left the standard with ONNX 1.5.
+    {"Crop", crop},
+    {"DynamicSlice", slice_axes},
 };
 
 }  // namespace

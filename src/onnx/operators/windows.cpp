@@ -109,10 +109,11 @@ Value transposed_convolution(Call& n) {
 }
 
 struct Pooling {
-  explicit Pooling(Call& n)
-      : x(channels_last(n.ranked(0, 3, kAnyNumber))),
+  explicit Pooling(Call& n) : Pooling(n, n.ranked(0, 3, kAnyNumber)) {}
+  Pooling(Call& n, Value image)
+      : x(channels_last(image)),
         taps(per_axis(n, "kernel_shape", x.rank() - 2, 1, 1)),
-        stated(window_of(n, n[0], to_shape(taps))),
+        stated(window_of(n, image, to_shape(taps))),
         window(stated) {
     if (!n.flag("ceil_mode") || padding_mode(n).starts_with("SAME")) return;
     // The last window may hang over the end, as long as it does not begin in the padding.
@@ -139,28 +140,6 @@ struct Pooling {
   Window stated;
   Window window;  // With what `ceil_mode` adds.
 };
-
-Value average_pool(Call& n) {
-  const Pooling pool(n);
-  const Value sums = pool.apply(Reduction::sum, pool.x);
-  const bool counts_pads = n.flag("count_include_pad");
-  double whole = 1;
-  Value partial;
-  for (int axis = 0; axis < pool.window.rank(); ++axis) {
-    const Size before = counts_pads ? pool.stated.pad_before[axis] : 0;
-    const Size after = counts_pads ? pool.stated.pad_after[axis] : 0;
-    if (before == pool.window.pad_before[axis] && after == pool.window.pad_after[axis]) {
-      whole *= static_cast<double>(pool.taps[axis]);
-      continue;
-    }
-    const Value read = pool.sources(axis, sums.dim(axis + 1));
-    const Value counted =
-        both(less_equal(number(read, -before), read), less(read, number(read, pool.x.dim(axis + 1) + after)));
-    const Value count = along(reduce(Reduction::sum, cast(counted, DType::f32), {1}), axis + 1, sums.rank());
-    partial = partial ? partial * count : count;
-  }
-  return channels_first(partial ? sums * cast(1.0 / (partial * whole), sums.dtype()) : sums * (1 / whole));
-}
 
 // Where in the whole input each maximum lies. It lists every window, and takes the first position that holds the
 // maximum.
@@ -229,7 +208,7 @@ Value lp_pool(Call& n) {
 Value over_image(Reduction reduction, Value x) { return reduce(reduction, x, axes_between(2, x.rank())); }
 
 constexpr Operator kOperators[] = {
-    {"AveragePool", average_pool},
+    {"AveragePool", [](Call& n) { return average_pool(n, n.ranked(0, 3, kAnyNumber)); }},
     {"Conv", [](Call& n) { return convolution(n, n[0], n[1], n.get(2)); }},
     {"ConvTranspose", transposed_convolution},
     {"GlobalAveragePool", [](Call& n) { return over_image(Reduction::mean, n[0]); }},
@@ -257,6 +236,28 @@ Window window_of(const Call& n, Value x, const Shape& taps) {
 Value convolution(const Call& n, Value x, Value weights, Value bias) {
   const Conv conv{window_of(n, x, taps_of(n, x, weights)), n.integer("group", 1)};
   return with_bias(n.graph().emit(conv, {channels_last(x), channels_last(weights)}), bias);
+}
+
+Value average_pool(Call& n, Value x) {
+  const Pooling pool(n, x);
+  const Value sums = pool.apply(Reduction::sum, pool.x);
+  const bool counts_pads = n.flag("count_include_pad");
+  double whole = 1;
+  Value partial;
+  for (int axis = 0; axis < pool.window.rank(); ++axis) {
+    const Size before = counts_pads ? pool.stated.pad_before[axis] : 0;
+    const Size after = counts_pads ? pool.stated.pad_after[axis] : 0;
+    if (before == pool.window.pad_before[axis] && after == pool.window.pad_after[axis]) {
+      whole *= static_cast<double>(pool.taps[axis]);
+      continue;
+    }
+    const Value read = pool.sources(axis, sums.dim(axis + 1));
+    const Value counted =
+        both(less_equal(number(read, -before), read), less(read, number(read, pool.x.dim(axis + 1) + after)));
+    const Value count = along(reduce(Reduction::sum, cast(counted, DType::f32), {1}), axis + 1, sums.rank());
+    partial = partial ? partial * count : count;
+  }
+  return channels_first(partial ? sums * cast(1.0 / (partial * whole), sums.dtype()) : sums * (1 / whole));
 }
 
 Family window_operators() { return kOperators; }
