@@ -142,7 +142,8 @@ Json Workspace::close(const Json& parameters) {
 Json Workspace::edit(const Json& parameters) {
   Document& document = document_at(parameters["document"]);
   edit::Draft draft(document.model());
-  edit::apply_steps(draft, parameters["edits"], [&](int64_t id) { return read_tensor(take_upload(id, new_folder())); });
+  const auto read_upload = [&](int64_t id) { return read_tensor(take_upload(id, new_folder())); };
+  edit::apply_steps(draft, parameters["edits"], read_upload, parameters["graph"]);
   document.commit(draft.model(), text_of(parameters, "title"));
   return document.to_json();
 }

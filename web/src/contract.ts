@@ -187,6 +187,9 @@ export type Edit =
   | ({ do: "set_weight"; name: string; type: string } & Fill)
   | { do: "copy_weight"; name: string; to: string };
 
+/** From the main graph down to a subgraph. An edit's nodes are counted within that one. */
+export type GraphPath = { node: number; attribute: string }[];
+
 /** What `cutaway edit` does. */
 export type Transform =
   | { sort: true }
@@ -227,7 +230,7 @@ export interface Methods {
   create: [object, Document];
   open: [{ uploads: number[]; beside: number | null }, Document[]];
   close: [{ document: number }, null];
-  edit: [{ document: number; title: string; edits: Edit[] }, Document];
+  edit: [{ document: number; title: string; graph: GraphPath; edits: Edit[] }, Document];
   transform: [{ document: number; title: string; transform: Transform }, { document: Document; summary: string[] }];
   undo: [{ document: number }, Document];
   redo: [{ document: number }, Document];

@@ -79,10 +79,47 @@ Tensor typed_weight(DType dtype, const Ints& shape, const std::string& text) {
   return is_float(dtype) ? from(parse_reals(text), Tensor::from_reals) : from(parse_integers(text), Tensor::from_ints);
 }
 
+onnx::NodeProto& node_in(onnx::GraphProto& graph, const Json& step) {
+  const int64_t index = step["node"].integer().value_or(-1);
+  if (index < 0 || index >= graph.node_size()) throw Error(codes::usage, "the model has no node {}", index);
+  return *graph.mutable_node(static_cast<int>(index));
+}
+
+// The graph that is being edited, or one around it.
+struct Level {
+  onnx::GraphProto* graph;
+  const onnx::NodeProto* owner;  // Null for the main graph.
+  Names read_before = names_read_in(*graph);
+};
+
+// From the innermost outwards.
+std::vector<Level> levels_along(onnx::GraphProto& main, const Json& path) {
+  std::vector<Level> levels{{&main, nullptr}};
+  for (const Json& step : path.items()) {
+    onnx::NodeProto& owner = node_in(*levels.back().graph, step);
+    onnx::AttributeProto* body = find_named(*owner.mutable_attribute(), name_of(step, "attribute"));
+    if (!body || !body->has_g()) throw Error(codes::usage, "`{}` has no such subgraph", display_name(owner));
+    levels.push_back({body->mutable_g(), &owner});
+  }
+  std::ranges::reverse(levels);
+  return levels;
+}
+
+// A subgraph need not declare types, and those within a loop may change from trip to trip.
+void forget_types(onnx::GraphProto& subgraph, const Names& tensors) {
+  erase_where(*subgraph.mutable_value_info(), [&](const auto& value) { return tensors.contains(value.name()); });
+  for (onnx::ValueInfoProto& output : *subgraph.mutable_output()) {
+    if (tensors.contains(output.name())) output.clear_type();
+  }
+}
+
 class Batch {
  public:
-  Batch(Draft& draft, const std::function<Tensor(int64_t)>& read_upload)
-      : draft_(draft), graph_(draft.graph()), read_upload_(read_upload), read_before_(names_read_in(graph_)) {}
+  Batch(Draft& draft, const Json& path, const std::function<Tensor(int64_t)>& read_upload)
+      : draft_(draft),
+        levels_(levels_along(draft.graph(), path)),
+        graph_(*levels_.front().graph),
+        read_upload_(read_upload) {}
 
   void apply(const Json& step) {
     static const std::map<std::string, void (Batch::*)(const Json&)> steps = {
@@ -101,16 +138,25 @@ class Batch {
 
   void finish() {
     erase_where(*graph_.mutable_node(), [&](const onnx::NodeProto& node) { return removed_.contains(&node); });
-    sort_graph(graph_);
-    drop_unread_weights(graph_, read_before_);
-    redeclare(draft_, downstream_of(graph_, touched_));
+    for (const auto& [graph, owner, read_before] : levels_) {
+      sort_graph(*graph);
+      drop_unread_weights(*graph, read_before);
+      if (!owner) break;
+      forget_types(*graph, downstream_of(*graph, touched_));
+      touched_.insert(owner->output().begin(), owner->output().end());
+    }
+    redeclare(draft_, downstream_of(draft_.graph(), touched_));
   }
 
  private:
-  onnx::NodeProto& node_of(const Json& step) {
-    const int64_t index = step["node"].integer().value_or(-1);
-    if (index < 0 || index >= graph_.node_size()) throw Error(codes::usage, "the model has no node {}", index);
-    return touch(*graph_.mutable_node(static_cast<int>(index)));
+  onnx::NodeProto& node_of(const Json& step) { return touch(node_in(graph_, step)); }
+
+  // The nearest graph that defines the tensor, or else the main one.
+  onnx::GraphProto& home_of(const std::string& tensor) {
+    const auto is_home = [&](const Level& level) {
+      return !level.owner || names_defined_in(*level.graph).contains(tensor);
+    };
+    return *std::ranges::find_if(levels_, is_home)->graph;
   }
 
   onnx::NodeProto& touch(onnx::NodeProto& node) {
@@ -165,9 +211,14 @@ class Batch {
 
   void rename(const Json& step) {
     const std::string to = name_of(step, "to");
-    if (names_defined_in(graph_).contains(to)) throw Error(codes::duplicate_name, "another tensor is named `{}`", to);
-    erase_where(*graph_.mutable_value_info(), [&](const auto& value) { return value.name() == to; });
-    rename_tensor(graph_, name_of(step), to);
+    onnx::GraphProto& home = home_of(name_of(step));
+    const auto refuse_namesake = [&](const onnx::GraphProto& graph) {
+      if (names_defined_in(graph).contains(to)) throw Error(codes::duplicate_name, "another tensor is named `{}`", to);
+    };
+    refuse_namesake(home_of(to));
+    for_each_graph(home, refuse_namesake);
+    erase_where(*home.mutable_value_info(), [&](const auto& value) { return value.name() == to; });
+    rename_tensor(home, name_of(step), to);
     touched_.insert(to);
   }
 
@@ -215,31 +266,35 @@ class Batch {
     }
     if (count > kMostElements) throw Error(codes::too_large, "{} is too large for the editor to make", type);
     const std::string fill = text_of(step, "fill");
-    draft_.set_weight(name_of(step), fill == "file"
-                                         ? read_upload_(step["upload"].integer().value_or(-1)).converted(dtype)
-                                     : fill == "random" ? random_weight(dtype, shape)
-                                                        : typed_weight(dtype, shape, text_of(step, "text")));
+    const Tensor values = fill == "file"     ? read_upload_(step["upload"].integer().value_or(-1)).converted(dtype)
+                          : fill == "random" ? random_weight(dtype, shape)
+                                             : typed_weight(dtype, shape, text_of(step, "text"));
+    onnx::GraphProto& home = home_of(name_of(step));
+    onnx::TensorProto* inner =
+        &home == &draft_.graph() ? nullptr : find_named(*home.mutable_initializer(), name_of(step));
+    inner ? draft_.store(*inner, values) : draft_.set_weight(name_of(step), values);
     touched_.insert(name_of(step));
   }
 
   void copy_weight(const Json& step) {
-    const onnx::TensorProto* weight = find_named(graph_.initializer(), name_of(step));
+    onnx::GraphProto& home = home_of(name_of(step));
+    const onnx::TensorProto* weight = find_named(home.initializer(), name_of(step));
     if (!weight) throw Error(codes::undefined_tensor, "the model has no dense weight `{}`", name_of(step));
-    (*graph_.add_initializer() = *weight).set_name(name_of(step, "to"));
+    (*home.add_initializer() = *weight).set_name(name_of(step, "to"));
   }
 
   Draft& draft_;
+  std::vector<Level> levels_;
   onnx::GraphProto& graph_;
   const std::function<Tensor(int64_t)>& read_upload_;
-  Names read_before_;
   Names touched_;  // Tensors whose types may have changed.
   std::set<const onnx::NodeProto*> removed_;
 };
 
 }  // namespace
 
-void apply_steps(Draft& draft, const Json& steps, const std::function<Tensor(int64_t)>& read_upload) {
-  Batch batch(draft, read_upload);
+void apply_steps(Draft& draft, const Json& steps, const std::function<Tensor(int64_t)>& read_upload, const Json& path) {
+  Batch batch(draft, path, read_upload);
   for (const Json& step : steps.items()) batch.apply(step);
   batch.finish();
 }

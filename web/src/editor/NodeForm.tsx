@@ -51,8 +51,8 @@ function Inputs(props: FormProps): VNode {
       {Array.from({ length: count }, (_, slot) => {
         const [name, parameter] = [node.inputs.at(slot) ?? "", operator?.inputs.at(slot)];
         const label = parameterName(operator?.inputs, slot);
-        const weight = model?.weights.get(name);
-        const type = model?.network.types.get(name);
+        const weight = model?.weights.get(vertex.inputs.at(slot) ?? "");
+        const type = model?.network.types.get(vertex.inputs.at(slot) ?? "");
         return (
           <Row key={slot} label={label} hint={parameter?.doc}>
             <div class="line">
@@ -107,8 +107,9 @@ function Attributes({ tab, node, index, operator }: FormProps): VNode | null {
   );
 }
 
-function Outputs({ tab, node, index, operator }: FormProps): VNode {
+function Outputs({ tab, vertex, node, index, operator }: FormProps): VNode {
   const model = tab.model.value;
+  const home = model?.homeOf([vertex]);
   const isVariadic = operator?.outputs.at(-1)?.option === "variadic";
   const count = Math.max(operator?.outputs.length ?? 0, node.outputs.length + Number(isVariadic));
   const rename = (slot: number, name: string, to: string): void => {
@@ -120,7 +121,7 @@ function Outputs({ tab, node, index, operator }: FormProps): VNode {
     <Section title="Outputs">
       {Array.from({ length: count }, (_, slot) => {
         const [name, label] = [node.outputs.at(slot) ?? "", parameterName(operator?.outputs, slot)];
-        const isOutput = model?.model.graph.outputs.some((output) => output.name === name) ?? false;
+        const isOutput = home?.graph.outputs.some((output) => output.name === name) ?? false;
         const toggle = (): void =>
           apply(tab, "Change the outputs", { do: isOutput ? "remove_output" : "add_output", name });
         return (
@@ -133,9 +134,10 @@ function Outputs({ tab, node, index, operator }: FormProps): VNode {
             />
             {name && (
               <>
-                <span class="type">{model?.network.types.get(name)}</span>
+                <span class="type">{model?.network.types.get(vertex.outputs[slot])}</span>
                 <label class="quiet">
-                  <input type="checkbox" checked={isOutput} onChange={toggle} /> model output
+                  <input type="checkbox" checked={isOutput} onChange={toggle} />{" "}
+                  {home?.path.length ? "subgraph output" : "model output"}
                 </label>
               </>
             )}

@@ -19,14 +19,16 @@ function inTurn(request: () => Promise<void>): void {
   attempt(() => turn);
 }
 
-/** `plan` adds the edits, and may return the id of what to select afterwards. */
-export function edit(tab: Tab, title: string, plan: (planner: Planner) => unknown): void {
+const selectedId = (tab: Tab): string => (selection.value?.pane === tab.panes.model ? selection.value.id : "");
+
+/** `plan` adds the edits, and may return the id of what to select afterwards. It edits the graph that holds `at`. */
+export function edit(tab: Tab, title: string, plan: (planner: Planner) => unknown, at = selectedId(tab)): void {
   inTurn(async () => {
     if (!tab.model.value) return;
-    const planner = new Planner(tab.model.value);
+    const planner = new Planner(tab.model.value, tab.model.value.homeOf(tab.panes.model.verticesOf(at)));
     const id = plan(planner);
     if (planner.edits.length === 0) return;
-    const document = await call("edit", { document: tab.id, title, edits: planner.edits });
+    const document = await call("edit", { document: tab.id, title, graph: planner.home.path, edits: planner.batch() });
     batch(() => {
       const pane = tab.panes.model;
       const anchor = selection.value?.pane === pane ? selection.value.id : undefined;
@@ -82,11 +84,12 @@ export function insertionPoint(tab: Tab): string | undefined {
 }
 
 export function addInput(tab: Tab): void {
-  edit(tab, "Add an input", (planner) => {
+  const plan = (planner: Planner): string => {
     const name = planner.fresh("input");
     planner.edits.push({ do: "set_input", name, type: "f32[batch,3,32,32]" });
     return idOf("input", name);
-  });
+  };
+  edit(tab, "Add an input", plan, "");
 }
 
 export function addOperator(tab: Tab, operator: Operator, isBranch: boolean): void {
@@ -95,7 +98,7 @@ export function addOperator(tab: Tab, operator: Operator, isBranch: boolean): vo
 
 /** Takes the first empty input, else a new one where the operator takes any number, else the first. */
 export function connect(tab: Tab, sourceId: string, targetId: string): void {
-  edit(tab, "Connect", (planner) => {
+  const plan = (planner: Planner): string | undefined => {
     const [source, target] = [sourceId, targetId].map((id) => planner.model.network.byId.get(id));
     if (!source || target?.kind !== "node" || source === target) return undefined;
     const { node } = planner.entry(target);
@@ -104,7 +107,8 @@ export function connect(tab: Tab, sourceId: string, targetId: string): void {
     const isVariadic = parameters.at(-1)?.option === "variadic";
     planner.setInput(target, empty >= 0 ? empty : isVariadic ? node.inputs.length : 0, source.outputs[0]);
     return targetId;
-  });
+  };
+  edit(tab, "Connect", plan, targetId);
 }
 
 export function removeSelection(tab: Tab): void {

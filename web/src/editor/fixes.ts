@@ -10,7 +10,7 @@ export type Fix = { title: string } & ({ edits: Edit[] } | { transform: Transfor
 const ONNX_TYPES = new Map(Object.entries({ f32: 1, u8: 2, i8: 3, i32: 6, i64: 7, f16: 10, f64: 11, bf16: 16 }));
 
 function refit(model: ModelNetwork, vertex: Vertex): Fix[] {
-  const planner = new Planner(model);
+  const planner = new Planner(model, model.homeOf([vertex]));
   const misfits = planner.misfits(planner.entry(vertex).node);
   if (misfits.length === 0) return [];
   const changes = misfits.map(([name, { sizes }]) => `${name} as ${sizes.join("×")}`).join(", ");
@@ -18,7 +18,7 @@ function refit(model: ModelNetwork, vertex: Vertex): Fix[] {
 }
 
 function insertBefore(model: ModelNetwork, vertex: Vertex, slot: number, op: string, to?: number): Edit[] {
-  const planner = new Planner(model);
+  const planner = new Planner(model, model.homeOf([vertex]));
   const name = planner.freshNode(op);
   const output = planner.fresh(`${name}_out`);
   const attributes = to === undefined ? [] : [{ name: "to", type: "int" as const, text: String(to) }];
@@ -51,7 +51,7 @@ function reconnect(model: ModelNetwork, vertex: Vertex, { help }: Diagnostic): F
   const slot = vertex.inputs.findIndex((name) => name !== "" && !isDefined(name));
   const meant = help.flatMap((text) => text.split("`").filter((_, index) => index % 2 === 1)).find(isDefined);
   if (slot < 0 || meant === undefined) return [];
-  const planner = new Planner(model);
+  const planner = new Planner(model, model.homeOf([vertex]));
   planner.setInput(vertex, slot, meant);
   return [{ title: `Read ${meant} instead`, edits: planner.edits }];
 }
@@ -62,7 +62,7 @@ export function fixesFor(model: ModelNetwork, diagnostic: Diagnostic, target: st
     return [{ title: `Rewrite the model for ${target}`, transform: { fix_for: target } }];
   }
   const vertex = model.network.byId.get(idOf("node", diagnostic.node ?? ""));
-  if (!vertex || model.nodes.get(vertex.id)?.index === undefined || diagnostic.severity !== "error") return [];
+  if (!vertex || diagnostic.severity !== "error") return [];
   if (diagnostic.code === "type-mismatch") return cast(model, vertex, diagnostic);
   if (diagnostic.code === "undefined-tensor") return reconnect(model, vertex, diagnostic);
   return [...flatten(model, vertex), ...refit(model, vertex)];

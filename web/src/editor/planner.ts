@@ -1,6 +1,6 @@
 // Turns what the user means into a batch of plain edits for the server.
 import type { Attribute, Edit, OnnxNode, Operator } from "../contract";
-import type { ModelNetwork } from "../graph/model_network";
+import type { Home, ModelNetwork, NodeEntry } from "../graph/model_network";
 import type { Vertex } from "../graph/network";
 import { parseType } from "../ui/format";
 import { type Fitted, fittedWeights, startingAttributes } from "./fit";
@@ -27,10 +27,26 @@ export class Planner {
   private readonly tensors: Set<string>;
   private readonly nodes: Set<string>;
 
-  constructor(readonly model: ModelNetwork) {
+  /** All edits of one batch are about one graph. */
+  constructor(
+    readonly model: ModelNetwork,
+    readonly home: Home,
+  ) {
     const { producers, vertices } = model.network;
     this.tensors = new Set([...producers.keys(), ...model.weights.keys()]);
     this.nodes = new Set(vertices.map(({ name }) => name));
+  }
+
+  /** The edits, with tensors named as the file has them. */
+  batch(): Edit[] {
+    const inFile = (name: string): string => this.model.inFile(name);
+    return this.edits.map((edit) => ({
+      ...edit,
+      ...("name" in edit && edit.name && { name: inFile(edit.name) }),
+      ...("to" in edit && { to: inFile(edit.to) }),
+      ...("inputs" in edit && edit.inputs && { inputs: edit.inputs.map(inFile) }),
+      ...("outputs" in edit && edit.outputs && { outputs: edit.outputs.map(inFile) }),
+    }));
   }
 
   fresh(tensor: string): string {
@@ -63,7 +79,7 @@ export class Planner {
     }
     const results = operator.outputs.filter(({ option }, index) => index === 0 || option !== "optional");
     const outputs = results.map((_, index) => (index === 0 && ends ? ends.to : this.fresh(`${name}_out`)));
-    if (this.model.model.graph.outputs.length === 0) {
+    if (this.home.graph.outputs.length === 0) {
       outputs[0] = this.model.network.readers.has(tensor ?? "") && ends ? ends.to : this.fresh("output");
       this.edits.push({ do: "add_output", name: outputs[0] });
     }
@@ -113,34 +129,40 @@ export class Planner {
   /** Joins the readers of what is removed to its input, and takes along the plumbing that only it used. */
   remove(vertices: Vertex[]): void {
     const { network, plumbing } = this.model;
-    const gone = new Set(vertices.filter((vertex) => this.model.nodes.get(vertex.id)?.index !== undefined));
+    const gone = new Set(vertices.filter((vertex) => this.holds(vertex)));
     const { from, to } = this.ends([...gone]);
     for (const vertex of network.vertices.toReversed()) {
       if (plumbing.has(vertex) && network.after(vertex).every((reader) => gone.has(reader))) gone.add(vertex);
     }
     for (const vertex of gone) {
-      const node = this.model.nodes.get(vertex.id)?.index;
-      if (node !== undefined) this.edits.push({ do: "remove_node", node });
+      if (this.holds(vertex)) this.edits.push({ do: "remove_node", node: this.entry(vertex).index });
     }
     if (to === undefined) return;
-    const canTakeName = from !== undefined && network.producers.get(from)?.kind === "node" && !this.isOutput(from);
     if (from !== undefined) this.edits.push({ do: "reroute", name: to, to: from });
-    if (this.isOutput(to))
-      this.edits.push(canTakeName ? { do: "rename_tensor", name: from, to } : { do: "remove_output", name: to });
+    if (!this.isOutput(to)) return;
+    if (from !== undefined && this.holds(network.producers.get(from)) && !this.isOutput(from)) {
+      this.edits.push({ do: "rename_tensor", name: from, to });
+    } else if (from !== undefined && this.home !== this.model.main) {
+      // Its If or Loop still needs the result.
+      const [name, op] = [this.freshNode("Identity"), "Identity"];
+      this.edits.push({ do: "add_node", name, op, domain: "", inputs: [from], outputs: [to], attributes: [] });
+    } else {
+      this.edits.push({ do: "remove_output", name: to });
+    }
   }
 
   /** Copies nodes with their weights and plumbing, after `tensor` if one is given. Returns the last copy's name. */
   paste(vertices: Vertex[], tensor: string | undefined): string | undefined {
-    const { network, plumbing, weights, nodes } = this.model;
+    const { network, plumbing, weights } = this.model;
     const copied = new Set(vertices);
     for (const vertex of copied) for (const maker of network.before(vertex)) if (plumbing.has(maker)) copied.add(maker);
-    const originals = network.vertices.filter(
-      (vertex) => copied.has(vertex) && nodes.get(vertex.id)?.index !== undefined,
-    );
+    if (this.model.homeOf(vertices) !== this.home)
+      throw new Error("a copy can go only into the graph that it came from");
+    const originals = network.vertices.filter((vertex) => copied.has(vertex) && this.holds(vertex));
     const { from, to = originals.at(-1)?.outputs[0] } = this.ends(vertices);
     const renamed = new Map<string, string>();
     if (tensor !== undefined && from !== undefined && to !== undefined) {
-      const ends = this.splice(tensor, `${to}_copy`);
+      const ends = this.splice(tensor, `${this.model.inFile(to)}_copy`);
       renamed.set(from, ends.from).set(to, ends.to);
     }
     const read = (name: string): string => {
@@ -148,7 +170,7 @@ export class Planner {
       return renamed.get(name) ?? name;
     };
     const write = (name: string): string => {
-      if (name && !renamed.has(name)) renamed.set(name, this.fresh(`${name}_copy`));
+      if (name && !renamed.has(name)) renamed.set(name, this.fresh(`${this.model.inFile(name)}_copy`));
       return renamed.get(name) ?? name;
     };
     // The copies go into a module of their own, beside the one that they came from.
@@ -176,20 +198,25 @@ export class Planner {
     return name;
   }
 
-  entry(vertex: Vertex): { node: OnnxNode; index: number } {
+  entry(vertex: Vertex): NodeEntry {
     const entry = this.model.nodes.get(vertex.id);
-    if (entry?.index === undefined) throw new Error("only the nodes of the main graph can be edited");
-    return { node: entry.node, index: entry.index };
+    if (!entry || !this.holds(vertex))
+      throw new Error(`${vertex.name} is not a node of the graph that is being edited`);
+    return entry;
   }
 
   isOutput(tensor: string): boolean {
-    return this.model.model.graph.outputs.some(({ name }) => name === tensor);
+    return this.home.graph.outputs.some(({ name }) => name === this.model.inFile(tensor));
+  }
+
+  private holds(vertex: Vertex | undefined): boolean {
+    return vertex?.kind === "node" && this.model.homeOf([vertex]) === this.home;
   }
 
   /** Cuts a tensor in two, for something to go between. The model's inputs and outputs keep their names. */
   private splice(tensor: string, stem: string): { from: string; to: string } {
     const maker = this.model.network.producers.get(tensor);
-    if (maker?.kind === "node" && this.isOutput(tensor)) {
+    if (maker && this.holds(maker) && this.isOutput(tensor)) {
       const from = this.fresh(`${maker.name}_out`);
       const outputs = maker.outputs.map((name) => (name === tensor ? from : name));
       this.edits.push({ do: "set_node", node: this.entry(maker).index, outputs });

@@ -1,12 +1,18 @@
 // An ONNX model as a network. A subgraph becomes a group that feeds its If or Loop.
-import type { Graph, Model, OnnxNode, Weight } from "../contract";
+import type { Graph, GraphPath, Model, OnnxNode, Weight } from "../contract";
 import { shapeText, shortName } from "../ui/format";
 import { familyOf } from "./families";
 import { idOf, Network, terminal, type Vertex } from "./network";
 
 export interface NodeEntry {
   node: OnnxNode;
-  index: number | undefined; // In the main graph, which is the one that can be edited.
+  index: number; // In its own graph.
+}
+
+/** The main graph, or a subgraph. */
+export interface Home {
+  graph: Graph;
+  path: GraphPath;
 }
 
 /** "/layer1/layer1.0/conv1/Conv" lies in layer1, layer1.0, conv1. */
@@ -32,6 +38,9 @@ export class ModelNetwork {
   readonly nodes = new Map<string, NodeEntry>(); // By vertex.
   readonly weights = new Map<string, Weight>();
   readonly plumbing = new Set<Vertex>(); // Constants and shape arithmetic.
+  readonly main: Home;
+  private readonly homes = new Map<Vertex, Home>(); // Of those in subgraphs.
+  private readonly originals = new Map<string, string>(); // Of the tensors that were renamed.
   private readonly types: Map<string, string>;
   private readonly defined = new Set<string>();
 
@@ -41,7 +50,8 @@ export class ModelNetwork {
     for (const { name, type } of [...graph.inputs, ...graph.outputs]) {
       if (type && !this.types.has(name)) this.types.set(name, type);
     }
-    const inner = this.addGraph(graph, undefined, new Map());
+    this.main = { graph, path: [] };
+    const inner = this.addGraph(this.main, undefined, new Map());
     const inputs = graph.inputs
       .filter(({ name }) => !this.weights.has(name))
       .map(({ name }) => terminal("input", name));
@@ -56,6 +66,20 @@ export class ModelNetwork {
     return byId.get(idOf("node", name)) ?? producers.get(name) ?? readers.get(name)?.[0];
   }
 
+  /** The outermost graph that holds any of these. */
+  homeOf(vertices: Vertex[]): Home {
+    const homes = vertices.map((vertex) => this.homes.get(vertex) ?? this.main);
+    return homes.reduce(
+      (outer, home) => (home.path.length < outer.path.length ? home : outer),
+      homes.at(0) ?? this.main,
+    );
+  }
+
+  /** What the file calls a tensor. */
+  inFile(tensor: string): string {
+    return this.originals.get(tensor) ?? tensor;
+  }
+
   /** Those of a short weight, or of a Constant node's result. */
   valuesOf(tensor: string): string | undefined {
     const node = this.nodes.get(this.network.producers.get(tensor)?.id ?? "")?.node;
@@ -65,11 +89,16 @@ export class ModelNetwork {
   }
 
   /** `renamed` tells apart tensors that sibling subgraphs call the same. */
-  private addGraph(graph: Graph, frame: string[] | undefined, outer: Map<string, string>): Vertex[] {
+  private addGraph(home: Home, frame: string[] | undefined, outer: Map<string, string>): Vertex[] {
+    const { graph } = home;
     const renamed = new Map(outer);
     const locals = [...graph.inputs, ...graph.weights].map(({ name }) => name);
     for (const name of new Set([...locals, ...graph.nodes.flatMap((node) => node.outputs)])) {
-      if (name && frame && this.defined.has(name)) renamed.set(name, `${name} in ${frame.join("/")}`);
+      if (name && frame && this.defined.has(name)) {
+        const qualified = `${name} in ${frame.join("/")}`;
+        renamed.set(name, qualified);
+        this.originals.set(qualified, name);
+      }
       this.defined.add(name);
     }
     const tensor = (name: string): string => renamed.get(name) ?? name;
@@ -78,7 +107,7 @@ export class ModelNetwork {
       if (weight.type) this.types.set(tensor(weight.name), weight.type);
     }
 
-    const own = graph.nodes.map((node, index) => this.addNode(node, frame ? undefined : index, tensor));
+    const own = graph.nodes.map((node, index) => this.addNode(node, index, tensor));
     if (frame) for (const vertex of own) vertex.scope = frame;
     else adoptStrays(own);
     const ports = (kind: "input" | "output"): Vertex[] =>
@@ -87,15 +116,19 @@ export class ModelNetwork {
         const id = idOf(kind, `${name} in ${frame?.join("/") ?? ""}`);
         return { ...terminal(kind, name, [tensor(name)]), id, scope: frame ?? [] };
       });
-    const body = own.flatMap((vertex, index) => [...this.addSubgraphs(graph.nodes[index], vertex, renamed), vertex]);
-    return [...ports("input"), ...body, ...ports("output")];
+    const body = own.flatMap((vertex, index) => [...this.addSubgraphs(home, index, vertex, renamed), vertex]);
+    const [inputs, outputs] = [ports("input"), ports("output")];
+    if (frame) for (const vertex of [...inputs, ...own, ...outputs]) this.homes.set(vertex, home);
+    return [...inputs, ...body, ...outputs];
   }
 
-  private addSubgraphs(node: OnnxNode, owner: Vertex, renamed: Map<string, string>): Vertex[] {
+  private addSubgraphs(home: Home, index: number, owner: Vertex, renamed: Map<string, string>): Vertex[] {
+    const node = home.graph.nodes[index];
     return (node.attributes ?? []).flatMap(({ name, graph }) => {
       if (!graph) return [];
       const frame = [...owner.scope, `${shortName(node.name)}: ${name}`];
-      const vertices = this.addGraph(graph, frame, renamed);
+      const path = [...home.path, { node: index, attribute: name }];
+      const vertices = this.addGraph({ graph, path }, frame, renamed);
       for (const result of vertices.filter(({ kind, scope }) => kind === "output" && scope === frame)) {
         result.outputs = [result.id];
         owner.inputs.push(result.id);
@@ -104,7 +137,7 @@ export class ModelNetwork {
     });
   }
 
-  private addNode(node: OnnxNode, index: number | undefined, tensor: (name: string) => string): Vertex {
+  private addNode(node: OnnxNode, index: number, tensor: (name: string) => string): Vertex {
     let id = idOf("node", node.name);
     for (let copy = 2; this.nodes.has(id); copy++) id = idOf("node", `${node.name} (${copy})`);
     this.nodes.set(id, { node, index });

@@ -84,7 +84,7 @@ export function NodePanel({ pane, vertex }: { pane: Pane; vertex: Vertex }): VNo
         <Problem key={position} tab={tab} diagnostic={diagnostic} showsNode={false} />
       ))}
       <Outcome pane={pane} vertex={vertex} />
-      {index !== undefined && tab.isEditing.value && isEditable(pane) ? (
+      {tab.isEditing.value && isEditable(pane) ? (
         <NodeForm tab={tab} vertex={vertex} node={node} index={index} operator={operator} />
       ) : (
         <Summary pane={pane} vertex={vertex} node={node} operator={operator} />

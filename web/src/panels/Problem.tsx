@@ -2,8 +2,8 @@
 import type { VNode } from "preact";
 import { isEditable } from "../canvas/look";
 import type { Diagnostic } from "../contract";
-import { apply, transform } from "../editor/actions";
-import { fixesFor } from "../editor/fixes";
+import { edit, transform } from "../editor/actions";
+import { type Fix, fixesFor } from "../editor/fixes";
 import { idOf } from "../graph/network";
 import type { Tab } from "../state/tab";
 import { Button } from "../ui/Button";
@@ -13,17 +13,14 @@ import { Link } from "./Link";
 function Fixes({ tab, diagnostic }: { tab: Tab; diagnostic: Diagnostic }): VNode {
   const model = tab.model.value;
   const fixes = model && isEditable(tab.panes.model) ? fixesFor(model, diagnostic, tab.document.value.target) : [];
+  const make = (fix: Fix): void =>
+    "edits" in fix
+      ? edit(tab, fix.title, (planner) => planner.edits.push(...fix.edits), idOf("node", diagnostic.node ?? ""))
+      : transform(tab, fix.title, fix.transform);
   return (
     <div class="fixes">
       {fixes.map((fix) => (
-        <Button
-          key={fix.title}
-          icon="check"
-          label={fix.title}
-          onClick={() =>
-            "edits" in fix ? apply(tab, fix.title, ...fix.edits) : transform(tab, fix.title, fix.transform)
-          }
-        />
+        <Button key={fix.title} icon="check" label={fix.title} onClick={() => make(fix)} />
       ))}
     </div>
   );

@@ -18,8 +18,10 @@ function TensorForm({ pane, name, kind }: TensorProps): VNode {
   const { tab } = pane;
   const model = tab.model.value;
   const weight = model?.weights.get(name);
-  const input = model?.model.graph.inputs.find((other) => other.name === name);
-  const isOutput = model?.model.graph.outputs.some((other) => other.name === name) ?? false;
+  const home = model?.homeOf(pane.verticesOf(idOf("tensor", name)));
+  const inFile = model?.inFile(name) ?? name;
+  const input = home?.graph.inputs.find((other) => other.name === inFile);
+  const isOutput = home?.graph.outputs.some((other) => other.name === inFile) ?? false;
   const rename = (to: string): void =>
     edit(tab, "Rename", (planner) => {
       planner.edits.push({ do: "rename_tensor", name, to });
@@ -28,7 +30,7 @@ function TensorForm({ pane, name, kind }: TensorProps): VNode {
   return (
     <>
       <Row label="name">
-        <TextField label="Name" value={name} onCommit={rename} />
+        <TextField label="Name" value={inFile} onCommit={rename} />
       </Row>
       <Row label="type">
         {weight ? (
@@ -50,7 +52,7 @@ function TensorForm({ pane, name, kind }: TensorProps): VNode {
             checked={isOutput}
             onChange={() => apply(tab, "Change the outputs", { do: isOutput ? "remove_output" : "add_output", name })}
           />{" "}
-          model output
+          {home?.path.length ? "subgraph output" : "model output"}
         </label>
       </Row>
     </>

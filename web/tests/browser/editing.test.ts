@@ -71,6 +71,29 @@ pageTest("a CNN is built from a blank page, broken, fixed, saved and profiled", 
   await box(page, "node:conv2").and(page.locator(".lit")).waitFor();
 });
 
+pageTest("nodes are edited inside the branches of an If", {}, async (page, context) => {
+  const branch = (name: string, op: string): string =>
+    `${name} () => (float[2] r) <float[2] k = {2, 3}> { ${name}1 = Mul(x, k)  [${name}2] r = ${op}(${name}1) }`;
+  python(
+    `write_model("if.onnx", "m (float[2] x, bool c) => (float[2] y) { y = If <then_branch = ${branch("a", "Relu")}, else_branch = ${branch("b", "Abs")}> (c) }")`,
+  );
+  await page.goto(await serve(context, "if.onnx"));
+  await button(page, "Edit").click();
+  await box(page, "node:b2").click();
+  await add(page, "Neg", "neg1");
+  await box(page, "node:b1").click();
+  await enter(page, "Values of k", "5, 7");
+  await box(page, "node:b1").getByText("[5, 7]").waitFor();
+  await box(page, "node:a2").click();
+  await page.keyboard.press("Delete");
+  await box(page, "node:a2").waitFor({ state: "detached" });
+  await page.keyboard.press("Control+s");
+  await page.getByText("Saved if.onnx").waitFor();
+  assert.equal(operatorsOf("if.onnx"), "If");
+  const answer = (c: string): string => `peer_outputs("if.onnx", x=np.float32([-1, 2]), c=np.array(${c}))[0].tolist()`;
+  assert.equal(python(`print(${answer("True")}, ${answer("False")})`).trim(), "[-2.0, 6.0] [-5.0, -14.0]");
+});
+
 pageTest("nodes are connected, renamed, copied and deleted", { slow: true }, async (page, context) => {
   python(
     `write_model("chain.onnx", "m (float[2,4] x) => (float[2,4] y) { a = MatMul(x, w)  b = Neg(a)  y = Relu(b) }", w=normal(4, 4))`,
