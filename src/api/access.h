@@ -3,6 +3,7 @@
 #include <memory>
 #include <mutex>
 #include <new>
+#include <system_error>
 
 #include "backends/cuda/driver/callers_context.h"
 #include "cutaway/engine.h"
@@ -102,6 +103,9 @@ auto guarded(const Body& body) {
   } catch (const cutaway::Error&) {
     rethrow_in_public();
   } catch (const std::bad_alloc&) {
+    rethrow_in_public();
+  } catch (const std::system_error& error) {
+    if (error.code() != std::errc::resource_unavailable_try_again) throw;  // A callback's.
     rethrow_in_public();
   }
 }

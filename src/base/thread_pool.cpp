@@ -1,5 +1,6 @@
 #include "base/thread_pool.h"
 
+#include <pthread.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 #include <chrono>
 #include <exception>
 #include <fstream>
+#include <memory>
 #include <mutex>
 #include <thread>
 #include <utility>
@@ -16,6 +18,10 @@ namespace cutaway {
 namespace {
 
 thread_local bool inside_job = false;
+
+// How many forks lie between this process and the one that loaded us. A child has none of its parent's threads.
+std::atomic<int> fork_depth = 0;
+[[maybe_unused]] const int kWatchesForks = pthread_atfork(nullptr, nullptr, [] { ++fork_depth; });
 
 void relax() {
 #if defined(__x86_64__)
@@ -74,6 +80,26 @@ struct ThreadPool::State {
   };
 
   explicit State(int threads) : workers(std::max(threads, 1) - 1) {}
+  ~State() {
+    if (is_inherited()) forget_workers();
+    for (Worker& worker : workers) worker.set(Turn::stop);
+    for (Worker& worker : workers) {
+      if (worker.thread.joinable()) worker.thread.join();
+    }
+  }
+
+  bool is_inherited() const { return started_at != fork_depth.load(std::memory_order_relaxed); }
+
+  // They can be neither joined nor detached, as their handles may by now be those of other threads.
+  void forget_workers() {
+    for (Worker& worker : workers) std::construct_at(&worker);
+  }
+
+  void start_workers() {
+    started_at = fork_depth;
+    for (int thread = 1; thread <= std::ssize(workers); ++thread)
+      workers[thread - 1].thread = std::thread(&State::serve, this, thread);
+  }
 
   // Each thread starts with the task of its own number, so that a layer's slices stay in the same cores' caches.
   void work(int64_t first, int thread) {
@@ -100,6 +126,7 @@ struct ThreadPool::State {
   }
 
   std::vector<Worker> workers;
+  int started_at = 0;  // A fork_depth.
   const void* task = nullptr;
   Call call = nullptr;
   int64_t count = 0;
@@ -109,16 +136,9 @@ struct ThreadPool::State {
   std::exception_ptr failure;
 };
 
-ThreadPool::ThreadPool(int threads) : state_(std::make_unique<State>(threads)) {
-  for (int thread = 1; thread < threads; ++thread) {
-    state_->workers[thread - 1].thread = std::thread(&State::serve, state_.get(), thread);
-  }
-}
+ThreadPool::ThreadPool(int threads) : state_(std::make_unique<State>(threads)) { state_->start_workers(); }
 
-ThreadPool::~ThreadPool() {
-  for (State::Worker& worker : state_->workers) worker.set(Turn::stop);
-  for (State::Worker& worker : state_->workers) worker.thread.join();
-}
+ThreadPool::~ThreadPool() = default;
 
 ThreadPool& ThreadPool::shared() {
   static ThreadPool pool(available_cores());
@@ -135,6 +155,10 @@ void ThreadPool::run(int64_t count, const void* task, Call call) {
   if (count <= 1 || state.workers.empty() || inside_job || !lock.try_lock()) {
     for (int64_t index = 0; index < count; ++index) call(task, index, 0);
     return;
+  }
+  if (state.is_inherited()) {
+    state.forget_workers();
+    state.start_workers();
   }
   state.task = task;
   state.call = call;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <new>
+#include <system_error>
 
 #include "analysis/parse.h"
 #include "base/codes.h"
@@ -75,6 +76,12 @@ Diagnostics caught_diagnostics() {
         .help("use smaller inputs (--shapes), raise the memory limit, or close other programs")
         .diagnostics();
   } catch (const std::exception& error) {
+    const auto* refusal = dynamic_cast<const std::system_error*>(&error);
+    if (refusal != nullptr && refusal->code() == std::errc::resource_unavailable_try_again) {
+      return Error(codes::out_of_memory, "the host cannot start another thread")
+          .help("use fewer --threads, or raise the limits on memory and processes (`ulimit -v`, `ulimit -u`)")
+          .diagnostics();
+    }
     try {
       throw_internal_error(error.what());
     } catch (const Error& internal) {
