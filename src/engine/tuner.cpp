@@ -18,6 +18,11 @@ struct Tuner::Candidate {
 namespace {
 
 constexpr std::string_view kNoTime = "not tried in the time given";
+constexpr std::string_view kNoMemory = "not tried, for lack of memory";
+
+std::string remark_on(const Error& error) {
+  return error.primary().code.name == codes::out_of_memory.name ? std::string(kNoMemory) : error.what();
+}
 
 size_t weight_bytes(const Group& group) {
   size_t bytes = 0;
@@ -110,7 +115,7 @@ std::vector<Tuner::Field> Tuner::build(std::span<Contest* const> batch, double d
         candidate->step = tactic->build(weights_);
         if (!candidate->step) candidate->trial.remark = "refused";
       } catch (const Error& error) {
-        candidate->trial.remark = error.what();
+        candidate->trial.remark = remark_on(error);
         candidate->trial.is_faulty = error.blame() == Blame::ours;
       }
       candidate->build_seconds = clock_.seconds() - start;
@@ -168,7 +173,7 @@ void Tuner::race(Contest& contest, Field& field, Stream& stream) {
       } catch (const Error&) {
         throw std::move(error);  // The device is lost.
       }
-      drop(candidate, error.what(), error.primary().code.name != codes::out_of_memory.name);
+      drop(candidate, remark_on(error), error.primary().code.name != codes::out_of_memory.name);
     }
   }
 
@@ -213,7 +218,8 @@ void Tuner::conclude(Contest& contest, Field& field) const {
   for (const Candidate& candidate : field) {
     const Trial& trial = candidate.trial;
     if (was_timed || trial.is_faulty) choice.trials.push_back(trial);
-    if (trial.remark == kNoTime) choice.cut_short_at = seconds_;
+    if (trial.remark == kNoTime && !choice.cut_short_at) choice.cut_short_at = seconds_;
+    if (trial.remark == kNoMemory) choice.cut_short_at = 0;  // The next build may find more free.
     table += trial.microseconds ? formatted("\n  {:10.2f} us  {}  (built in {:.2f} s)", *trial.microseconds,
                                             trial.tactic, candidate.build_seconds)
                                 : formatted("\n  {:>10}     {}: {}", "-", trial.tactic, trial.remark);

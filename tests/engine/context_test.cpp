@@ -3,6 +3,8 @@
 #include "engine/devices.h"
 #include "engine/fake_backend.h"
 #include "evaluate/evaluate.h"
+#include "ops/composite.h"
+#include "ops/linear.h"
 #include "support/graphs.h"
 
 namespace cutaway {
@@ -204,16 +206,57 @@ TEST_P(Running, SharedInputsAndGivenBuffersAreUsedWhereTheyLie) {
   EXPECT_THAT(Tensor(taken.dtype(), taken.shape(), taken.memory()).to_reals(), ElementsAre(11, 22));
 }
 
-TEST(ConcurrentRuns, ShareOneEngineAcrossSizes) {
-  for (const auto make : {sum_of_two, positives}) {
+// Each allocation in turn is the one that fails.
+TEST(DeviceMemory, CanRunOutAtAnyPointAndTheContextGoesOn) {
+  for (const auto make : {sum_of_two, positives, branches}) {
     const Graph graph = make();
-    const Engine engine = Engine::build(make(), {.device = "cpu", .use_cache = false});
+    const std::vector<Tensor> inputs = random_inputs(graph, {{"n", 4}});
+    int failures = 0;
+    for (int spared = 0; spared == failures; ++spared) {
+      FakeGpu gpu;
+      const Engine engine = Engine::build(make(), gpu.options());
+      Context context = engine.create_context();
+      std::atomic<int> left = spared;
+      gpu.is_full = [&] { return left-- <= 0; };
+      try {
+        context.run(inputs);
+      } catch (const Error& error) {
+        EXPECT_EQ(error.primary().code.name, "out-of-memory");
+        ++failures;
+      }
+      gpu.is_full = [] { return false; };
+      for (int run = 0; run < 3; ++run) EXPECT_THAT(context.run(inputs), AreCloseTo(evaluate(graph, inputs)));
+    }
+    EXPECT_GE(failures, 2);
+  }
+}
+
+// A convolution, a product and a softmax, whose weights all contexts share.
+Graph small_network() {
+  Graph graph;
+  const Value x = graph.add_input("x", {DType::f32, {n, 8, 8, 8}});
+  begin_node(graph, "convolve");
+  const Value image = map(Fn::relu, graph.emit(Conv{Window::unit(2)}, {x, random_constant(graph, {16, 3, 3, 8})}));
+  begin_node(graph, "classify");
+  graph.add_output(
+      "y", graph.emit(Softmax{1}, {matmul(reshape(image, {n, 6 * 6 * 16}), random_constant(graph, {6 * 6 * 16, 10}))}));
+  return graph;
+}
+
+// Half of the threads draw on the engine's pool, and half have a context of their own.
+TEST(ConcurrentRuns, EightThreadsShareOneEngineAcrossSizes) {
+  for (const auto make : {sum_of_two, positives, small_network}) {
+    const Graph graph = make();
+    const Engine engine =
+        Engine::build(make(), {.device = "cpu", .threads = 2, .tuning_seconds = 0, .use_cache = false});
     std::vector<std::jthread> threads;
-    for (int thread = 0; thread < 4; ++thread) {
+    for (int thread = 0; thread < 8; ++thread) {
       threads.emplace_back([&, thread] {
+        Context own = engine.create_context();
         for (int run = 0; run < 20; ++run) {
           const std::vector<Tensor> inputs = random_inputs(graph, {{"n", 1 + (run + thread) % 5}}, run);
-          EXPECT_THAT(engine.run(inputs), AreCloseTo(evaluate(graph, inputs)));
+          EXPECT_THAT(thread % 2 == 0 ? engine.run(inputs) : own.run(inputs), AreCloseTo(evaluate(graph, inputs)));
+          EXPECT_FALSE(engine.describe().layers.empty() || has_errors(engine.diagnostics()));
         }
       });
     }

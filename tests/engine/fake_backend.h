@@ -26,6 +26,7 @@ struct FakeGpu {
   std::vector<FakeTactic> joint_tactics;
   std::string fingerprint = "fake";
   std::atomic<int> builds = 0;
+  std::function<bool()> is_full = [] { return false; };  // Asked at each allocation.
 
   BuildOptions options();  // With no cache on disk.
 };
@@ -59,7 +60,9 @@ class FakeStep final : public Step {
 
 class FakeBackend final : public Backend {
  public:
-  explicit FakeBackend(FakeGpu& gpu) : gpu_(gpu) {}
+  explicit FakeBackend(FakeGpu& gpu) : gpu_(gpu) {
+    device_.is_full = [&gpu] { return gpu.is_full(); };
+  }
 
   bool keeps_whole(const Node& /*composite*/) const override { return false; }
   bool reads_in_place(const Node& /*anchor*/, int /*operand*/, const View& /*view*/) const override { return true; }

@@ -141,6 +141,24 @@ TEST_F(Tuning, AWarmCacheSavesTheTimingOnTheSameMachineOnly) {
   EXPECT_EQ(gpu.builds, 3 + 6);
 }
 
+// Each allocation in turn is the one that fails, as when another program takes the GPU's memory for a moment.
+TEST_F(Tuning, ALackOfMemoryIsNeitherAFaultOfOursNorRemembered) {
+  use_cache();
+  for (int spared = 0;; ++spared) {
+    std::filesystem::remove_all(folder / "cache");
+    std::atomic<int> left = spared;
+    gpu.is_full = [&] { return left-- == 0; };
+    try {
+      EXPECT_THAT(Engine::build(products(1), options).diagnostics(), testing::IsEmpty()) << spared;
+    } catch (const Error& error) {
+      EXPECT_EQ(error.primary().code.name, "out-of-memory") << spared;
+    }
+    gpu.is_full = [] { return false; };
+    EXPECT_THAT(choices(build(1).describe()), Each("fast by timing")) << spared;
+    if (left >= 0) break;
+  }
+}
+
 TEST_F(Tuning, ADamagedCacheIsMadeAgain) {
   use_cache();
   build();

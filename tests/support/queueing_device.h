@@ -3,6 +3,7 @@
 #include <cstring>
 #include <deque>
 
+#include "base/codes.h"
 #include "base/diagnostic.h"
 #include "runtime/host_device.h"
 
@@ -74,10 +75,15 @@ class QueueingStream final : public Stream {
 
 class QueueingDevice final : public Device {
  public:
+  std::function<bool()> is_full;  // Asked at each allocation.
+
   std::string name() const override { return "reference"; }
   std::string description() const override { return "a queueing device"; }
   bool is_host() const override { return false; }
-  Memory allocate(size_t bytes) override { return host_->allocate(bytes); }
+  Memory allocate(size_t bytes) override {
+    if (is_full && is_full()) throw Error(codes::out_of_memory, "the queueing device is full");
+    return host_->allocate(bytes);
+  }
   size_t peak_bytes() const override { return host_->peak_bytes(); }
   std::unique_ptr<Stream> create_stream() override { return std::make_unique<QueueingStream>(); }
 
