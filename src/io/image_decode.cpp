@@ -75,12 +75,6 @@ Tensor as_image(const Tensor& samples, float per_level) {
   return image;
 }
 
-Tensor decode_png(const Bytes& content, const std::string& name) {
-  PngReader reader(content.view());
-  if (!reader.read()) throw damaged(name, "PNG", reader.failure);
-  return as_image<uint16_t>(reader.samples, 65535.0F / 255);
-}
-
 // Reads `count` bytes as one number. Beyond the end they are zero.
 uint32_t number_at(std::string_view bytes, size_t offset, size_t count, bool big_endian = true) {
   uint32_t number = 0;
@@ -91,23 +85,35 @@ uint32_t number_at(std::string_view bytes, size_t offset, size_t count, bool big
 }
 
 // From 1 to 8, as Exif numbers them; 1 is upright.
-uint32_t exif_orientation(std::string_view jpeg) {
-  constexpr uint32_t kExifMarker = 0xffe1;
+uint32_t orientation_in(std::string_view exif) {
   constexpr uint32_t kOrientationTag = 0x0112;
   constexpr size_t kEntryBytes = 12;
+  const bool big_endian = exif.starts_with("MM");
+  const size_t directory = number_at(exif, 4, 4, big_endian);
+  for (size_t index = 0; index < number_at(exif, directory, 2, big_endian); ++index) {
+    const size_t entry = directory + 2 + index * kEntryBytes;
+    if (number_at(exif, entry, 2, big_endian) == kOrientationTag) return number_at(exif, entry + 8, 2, big_endian);
+  }
+  return 1;
+}
+
+std::string_view exif_of_jpeg(std::string_view jpeg) {
+  constexpr uint32_t kExifMarker = 0xffe1;
   constexpr std::string_view kSignature("Exif\0\0", 6);
   // The application segments, markers 0xffe0 and up, come first.
   for (size_t at = 2; at + 4 <= jpeg.size() && number_at(jpeg, at, 2) >= 0xffe0; at += 2 + number_at(jpeg, at + 2, 2)) {
-    if (number_at(jpeg, at, 2) != kExifMarker || !jpeg.substr(at + 4).starts_with(kSignature)) continue;
-    const std::string_view tiff = jpeg.substr(at + 4 + kSignature.size());
-    const bool big_endian = tiff.starts_with("MM");
-    const size_t directory = number_at(tiff, 4, 4, big_endian);
-    for (size_t index = 0; index < number_at(tiff, directory, 2, big_endian); ++index) {
-      const size_t entry = directory + 2 + index * kEntryBytes;
-      if (number_at(tiff, entry, 2, big_endian) == kOrientationTag) return number_at(tiff, entry + 8, 2, big_endian);
-    }
+    if (number_at(jpeg, at, 2) == kExifMarker && jpeg.substr(at + 4).starts_with(kSignature))
+      return jpeg.substr(at + 4 + kSignature.size());
   }
-  return 1;
+  return {};
+}
+
+// A chunk is its length, its kind, its content and a checksum. This one may come after the pixels.
+std::string_view exif_of_png(std::string_view png) {
+  for (size_t at = 8; at + 8 <= png.size(); at += size_t{12} + number_at(png, at, 4)) {
+    if (png.substr(at + 4, 4) == "eXIf") return png.substr(at + 8, number_at(png, at, 4));
+  }
+  return {};
 }
 
 Tensor upright(const Tensor& image, uint32_t orientation) {
@@ -127,6 +133,12 @@ Tensor upright(const Tensor& image, uint32_t orientation) {
     strides[axis] = -strides[axis];
   }
   return image.strided(offset, sizes, strides);
+}
+
+Tensor decode_png(const Bytes& content, const std::string& name) {
+  PngReader reader(content.view());
+  if (!reader.read()) throw damaged(name, "PNG", reader.failure);
+  return as_image<uint16_t>(upright(reader.samples, orientation_in(exif_of_png(content.view()))), 65535.0F / 255);
 }
 
 // JPEG files keep each ink inverted, so a colour is its sample times that of black.
@@ -157,7 +169,7 @@ Tensor decode_jpeg(const Bytes& content, const std::string& name) {
 
   Tensor samples(DType::u8, {height, width, kChannels});
   require(tj3Decompress8(decoder, bytes, content.size, samples.data<uint8_t>(), 0, is_ink ? TJPF_CMYK : TJPF_RGBA));
-  Tensor image = as_image<uint8_t>(upright(samples, exif_orientation(content.view())), 1);
+  Tensor image = as_image<uint8_t>(upright(samples, orientation_in(exif_of_jpeg(content.view()))), 1);
   if (is_ink) inks_to_colours(image);
   return image;
 }

@@ -6,19 +6,12 @@
 
 #include "base/codes.h"
 #include "base/json.h"
+#include "base/unicode.h"
 
 namespace cutaway {
 namespace {
 
 using Labels = std::vector<std::string>;
-
-void append_utf8(std::string& text, uint32_t code) {
-  const int continuations = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-  const uint32_t lead = continuations == 0 ? 0 : 0xff80U >> continuations;
-  text += static_cast<char>(lead | code >> (6 * continuations));
-  for (int index = continuations - 1; index >= 0; --index)
-    text += static_cast<char>(0x80 | (code >> (6 * index) & 0x3f));
-}
 
 bool is_utf8(std::string_view bytes) {
   int continuations = 0;
@@ -54,7 +47,7 @@ std::string as_utf8(std::string_view bytes) {
   if (bytes.starts_with(kByteOrderMark)) bytes.remove_prefix(kByteOrderMark.size());
   if (is_utf8(bytes)) return std::string(bytes);
   std::string text;
-  for (const char latin1 : bytes) append_utf8(text, static_cast<uint8_t>(latin1));
+  for (const char byte : bytes) append_utf8(text, from_windows_1252(byte));
   return text;
 }
 

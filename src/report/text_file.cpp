@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "base/codes.h"
+#include "base/unicode.h"
 #include "report/scan.h"
 
 namespace cutaway::report {
@@ -17,12 +18,6 @@ constexpr char32_t kReplacement = 0xfffd;
 [[noreturn]] void throw_unreadable(const std::string& path) {
   throw Error(codes::cannot_read, "cannot read `{}`: {}", path, std::generic_category().message(errno))
       .help("check that the path names a file that you may read");
-}
-
-void append_utf8(std::string& text, char32_t code) {
-  const int following = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>(following == 0 ? code : (0xff80 >> following & 0xff) | code >> 6 * following);
-  for (int i = following; i-- > 0;) text += static_cast<char>(0x80 | (code >> 6 * i & 0x3f));
 }
 
 // Of the well-formed sequence that the text begins with, or 0.
@@ -56,7 +51,7 @@ void clean(Text line, std::string& result) {
       length = valid;
       if (!line.starts_with("\xef\xbb\xbf")) result += line.substr(0, length);
     } else {
-      append_utf8(result, kReplacement);
+      append_utf8(result, from_windows_1252(line[0]));
     }
     line.remove_prefix(length);
   }

@@ -10,7 +10,7 @@
 
 namespace cutaway::report {
 
-// Reads text as people save it: UTF-8 or UTF-16, with any line ends, colour codes, NULs and stray bytes.
+// Reads text as people save it: UTF-8 or UTF-16, with any line ends, colour codes, NULs and Windows-1252.
 // What comes out is clean UTF-8. It holds only a piece of the file at a time, and reads a pipe as well.
 class TextFile {
  public:

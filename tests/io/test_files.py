@@ -36,11 +36,12 @@ def test_sixteen_bits_are_scaled():
     np.testing.assert_array_equal(read("image")[..., 1], PIXELS[..., 0])
 
 
+@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
 @pytest.mark.parametrize("orientation", range(1, 9))
-def test_a_photograph_is_turned_upright(orientation):
+def test_a_photograph_is_turned_upright(orientation, kind):
     exif = Image.Exif()
     exif[0x0112] = orientation
-    Image.fromarray(PIXELS).save("image", "JPEG", exif=exif)
+    Image.fromarray(PIXELS).save("image", kind, exif=exif)
     np.testing.assert_array_equal(read("image"), ImageOps.exif_transpose(Image.open("image")))
 
 

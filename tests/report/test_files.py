@@ -55,7 +55,7 @@ def test_a_log_with_colours_stray_bytes_and_another_prefix(inspect):
     lines = [b"job-1 | \x1b[32m" + line + b"\x1b[0m\0" for line in LOG.encode("latin-1").splitlines()]
     report = inspect(b"\n".join(lines))
     assert (report["status"], report["device"], report["throughput_qps"]) == ("passed", "Orin", 305.9)
-    assert (report["runtime_version"], report["model"]) == ("8.6.1", "gr\ufffd\ufffde.onnx")
+    assert (report["runtime_version"], report["model"]) == ("8.6.1", "größe.onnx")
 
 
 def test_a_log_through_a_pipe_and_across_pieces():
