@@ -15,7 +15,13 @@ class Page:
         self._height = height
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        Path(path).write_text(self.html, encoding="utf-8")
+        """The file is replaced whole or not at all."""
+        import tempfile
+
+        with tempfile.TemporaryDirectory(prefix=".cutaway-", dir=Path(path).parent) as folder:
+            draft = Path(folder, "page")
+            draft.write_text(self.html, encoding="utf-8")
+            draft.replace(path)
 
     def __repr__(self) -> str:
         return "<cutaway.Page: show it in a notebook, or save() it and open that in a browser>"

@@ -1,4 +1,8 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <csignal>
 #include <cstdio>
 
 #include "base/log.h"
@@ -57,10 +61,19 @@ int dispatch(const std::string& program, const std::vector<std::string>& words) 
   return run(words);
 }
 
+void prepare_process() {
+  // Were a standard stream closed, the next file to be opened would take its number, and with it our messages.
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/", O_RDONLY);
+  }
+  std::signal(SIGXFSZ, SIG_IGN);  // A write past `ulimit -f` then fails, and can be explained.
+}
+
 }  // namespace
 }  // namespace cutaway::cli
 
 int main(int argc, char** argv) {
+  cutaway::cli::prepare_process();
   const int status = cutaway::cli::dispatch(argv[0], {argv + 1, argv + argc});
   if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
   std::perror("error[cannot-write]: cannot write to standard output");

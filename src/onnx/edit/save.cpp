@@ -94,26 +94,61 @@ bool is_special(const std::string& path) {
   return fs::exists(path, ignored) && !fs::is_regular_file(path, ignored);
 }
 
-// Both are whole on disk before either takes its place.
-void write_pair(const std::string& path, const std::string& message, const std::string& data_path,
-                const std::vector<std::string_view>& data) {
-  for (const std::string& target : {path, data_path}) {
-    if (!is_special(target)) continue;
-    throw Error(codes::cannot_write, "cannot write `{}`: it is not a regular file", target)
-        .help("this model needs two files, side by side: give an ordinary path");
-  }
-  const std::string drafts[] = {formatted("{}.{}.new", data_path, getpid()), formatted("{}.{}.new", path, getpid())};
-  try {
-    write_file(drafts[0], data);
-    write_file(drafts[1], {message});
-    if (std::rename(drafts[0].c_str(), data_path.c_str()) != 0 || std::rename(drafts[1].c_str(), path.c_str()) != 0) {
-      throw Error(codes::cannot_write, "cannot write `{}`: {}", path, std::generic_category().message(errno));
-    }
-  } catch (const Error&) {
-    for (const std::string& draft : drafts) std::remove(draft.c_str());
-    throw;
-  }
+bool exists(const std::string& path) {
+  std::error_code ignored;
+  return fs::exists(fs::symlink_status(path, ignored));
 }
+
+// A model and its data file, which cannot both be replaced at once.
+class Pair {
+ public:
+  // `message_for` gives the model as it is when its data lies in a file of that name.
+  Pair(std::string path, std::vector<std::string_view> data, std::function<std::string(const std::string&)> message_for)
+      : path_(std::move(path)), data_(std::move(data)), message_for_(std::move(message_for)) {}
+
+  // Returns where the data went. Whenever it is cut off, the model at the path finds its own weights.
+  std::string write(const std::string& data_path) const {
+    for (const std::string& target : {path_, data_path}) {
+      if (!is_special(target)) continue;
+      throw Error(codes::cannot_write, "cannot write `{}`: it is not a regular file", target)
+          .help("this model needs two files, side by side: give an ordinary path");
+    }
+    // The old model may read `data_path`, so the new one takes its place by way of another name.
+    std::string first_path = data_path;
+    for (int count = 2; exists(first_path); ++count) first_path = formatted("{}.{}.data", path_, count);
+    write_file(first_path, data_);
+    try {
+      write_model(first_path);
+    } catch (...) {
+      std::remove(first_path.c_str());
+      throw;
+    }
+    return first_path != data_path && move_data(first_path, data_path) ? data_path : first_path;
+  }
+
+ private:
+  void write_model(const std::string& data_path) const {
+    write_file(path_, {message_for_(fs::path(data_path).filename())});
+  }
+
+  // The model is saved already, so a failure here only leaves its data under the other name.
+  bool move_data(const std::string& from, const std::string& to) const {
+    if (access(to.c_str(), W_OK) != 0 || std::remove(to.c_str()) != 0) return false;
+    try {
+      if (link(from.c_str(), to.c_str()) != 0) write_file(to, data_);
+      write_model(to);
+    } catch (const Error&) {
+      std::remove(to.c_str());
+      return false;
+    }
+    std::remove(from.c_str());
+    return true;
+  }
+
+  std::string path_;
+  std::vector<std::string_view> data_;
+  std::function<std::string(const std::string&)> message_for_;
+};
 
 }  // namespace
 
@@ -131,33 +166,33 @@ std::vector<std::string> save_model(const Model& model, const std::string& path)
   const auto is_settled = [](const Payload& payload) { return payload.is_on_disk || !payload.is_external; };
   const bool keeps_files =
       is_same_file(path, source.name) && std::ranges::all_of(payloads, is_settled) && files_are_unchanged(source);
-  const std::string data_path = data_path_for(path, source);
   const std::string padding(kAlignment, '\0');
   std::vector<std::string_view> data;
+  std::vector<std::pair<const Payload*, size_t>> offsets;
   size_t offset = 0;
-  for (const auto& [tensor, bytes, is_on_disk, is_external] : payloads) {
-    if (!is_external) {
-      tensor->clear_external_data();
-      tensor->clear_data_location();
-      tensor->set_raw_data(bytes.view());
+  for (const Payload& payload : payloads) {
+    if (!payload.is_external) {
+      payload.proto->clear_external_data();
+      payload.proto->clear_data_location();
+      payload.proto->set_raw_data(payload.bytes.view());
     } else if (!keeps_files) {
       data.emplace_back(padding.data(), -offset % kAlignment);
       offset += data.back().size();
-      refer_to_file(*tensor, fs::path(data_path).filename(), offset, bytes.size);
-      data.push_back(bytes.view());
-      offset += bytes.size;
+      offsets.emplace_back(&payload, offset);
+      data.push_back(payload.bytes.view());
+      offset += payload.bytes.size;
     }
   }
-  if (proto.ByteSizeLong() > kLargestMessage) {
-    throw Error(codes::too_large, "the model is over 2 GB even without its weights").help("extract a part of it");
-  }
-  const std::string message = proto.SerializeAsString();
-  if (data.empty()) {
-    write_file(path, {message});
-    return {path};
-  }
-  write_pair(path, message, data_path, data);
-  return {path, data_path};
+  const auto message_for = [&](const std::string& data_name) {
+    for (const auto& [payload, start] : offsets) refer_to_file(*payload->proto, data_name, start, payload->bytes.size);
+    if (proto.ByteSizeLong() > kLargestMessage) {
+      throw Error(codes::too_large, "the model is over 2 GB even without its weights").help("extract a part of it");
+    }
+    return proto.SerializeAsString();
+  };
+  if (!data.empty()) return {path, Pair(path, std::move(data), message_for).write(data_path_for(path, source))};
+  write_file(path, {message_for("")});
+  return {path};
 }
 
 }  // namespace cutaway::edit
