@@ -22,14 +22,14 @@ using ProgressCallback = std::function<void(std::string_view phase, int done, in
 struct BuilderConfig {
   std::string device = "auto";  // "auto", "cpu", "cuda", "cuda:N" or "reference"
   Precision precision = Precision::fp32;
-  Shapes shapes;               // The sizes to tune for. Others still run.
+  Shapes shapes;      // The sizes to tune for. Others still run.
+  Shapes min_shapes;  // The ends of the range to expect, which are checked and tuned for too.
+  Shapes max_shapes;
   int threads = 0;             // On the CPU. 0 means all cores.
   double tuning_seconds = 20;  // With 0, tactics are picked untimed.
   bool use_cache = true;
   std::vector<std::string> fp32_nodes;  // By name or glob: they keep the model's own types, whatever the precision.
   ProgressCallback progress;
-  Shapes min_shapes;  // The ends of the range to expect, which are checked and tuned for too.
-  Shapes max_shapes;
 };
 
 struct LoadConfig {

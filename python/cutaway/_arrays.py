@@ -3,13 +3,15 @@
 Each library is imported only once its arrays are met.
 """
 
+import contextlib
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cutaway import _core
-from cutaway._errors import usage_error
+from cutaway._errors import InputError, usage_error
 from cutaway._network import TensorInfo
+from cutaway._work import logger
 
 Arrays = dict[str, Any]
 
@@ -30,10 +32,35 @@ class Runner:
         self._run = native.run
         self._input_names = [tensor.name for tensor in inputs]
         self._beyond_numpy = {tensor.name: tensor.dtype for tensor in outputs if _is_beyond_numpy(tensor.dtype)}
+        self._float32_inputs = {tensor.name for tensor in inputs if tensor.dtype == "float32"}
+        self._noted: set[str] = set()
 
     def run(self, inputs: Any, buffers: Mapping[str, Any] | None, stream: Any) -> Arrays:
         if type(inputs) is not dict:
             inputs = self._by_name(inputs)
+        try:
+            return self._run_as_given(inputs, buffers, stream)
+        except InputError as error:
+            if error.code != "input-type" or not (narrowed := self._narrowed(inputs)):
+                raise
+        return self._run_as_given(inputs | narrowed, buffers, stream)
+
+    def _narrowed(self, inputs: Arrays) -> Arrays:
+        """NumPy makes float64 unasked, so that one type is converted, if its values fit."""
+        import numpy as np
+
+        narrowed = {}
+        for name in self._float32_inputs.intersection(inputs):
+            if _is_foreign(inputs[name]) or (array := np.asarray(inputs[name])).dtype.name != "float64":
+                continue
+            with np.errstate(over="raise", under="ignore"), contextlib.suppress(FloatingPointError):
+                narrowed[name] = array.astype(np.float32)
+        for name in narrowed.keys() - self._noted:
+            logger.warning("input `%s` was given as float64, and has been converted to float32", name)
+        self._noted.update(narrowed)
+        return narrowed
+
+    def _run_as_given(self, inputs: Arrays, buffers: Mapping[str, Any] | None, stream: Any) -> Arrays:
         if not buffers and not self._beyond_numpy and all(map(_is_plain_numpy, inputs.values())):
             return self._run(inputs, _NO_BUFFERS, 0, False, True)
 

@@ -11,6 +11,8 @@ from onnx.backend import base
 import cutaway
 from cutaway._commands import call
 
+__all__ = ["Backend", "BackendRep", "is_compatible", "prepare", "run_model", "run_node", "supports_device"]
+
 
 class BackendRep(base.BackendRep):
     """A model that is ready to run."""

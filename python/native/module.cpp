@@ -155,8 +155,8 @@ void bind_engine(nb::module_& module) {
                          int threads, double tuning_seconds, bool use_cache, const std::vector<std::string>& fp32_nodes,
                          const Shapes& min_shapes, const Shapes& max_shapes, const ProgressCallback& progress) {
     return without_gil([&] {
-      return build(network, {device, static_cast<Precision>(precision), shapes, threads, tuning_seconds, use_cache,
-                             fp32_nodes, progress, min_shapes, max_shapes});
+      return build(network, {device, static_cast<Precision>(precision), shapes, min_shapes, max_shapes, threads,
+                             tuning_seconds, use_cache, fp32_nodes, progress});
     });
   });
   module.def("load", [](const nb::bytes& path, const std::string& device, const Shapes& shapes, int threads,

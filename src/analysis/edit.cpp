@@ -103,7 +103,7 @@ void require_close(const Deviation& deviation, const EditRequest& request) {
       .note("{}", deviation.remark.empty()
                       ? formatted("its relative error is {:.3g}, and {:.3g} is allowed", deviation.error, tolerance)
                       : deviation.remark)
-      .help("{}", request.fp16 ? "`cutaway debug --simulate fp16` finds the nodes to name in --keep-fp32"
+      .help("{}", request.fp16 ? "`cutaway debug --simulate fp16` finds the nodes to name in --fp32-node"
                                : "make the edits one at a time, to find the one at fault")
       .help("to accept the difference, give --tolerance or --no-verify");
 }

@@ -1,6 +1,7 @@
 #include "analysis/inputs.h"
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 
 #include "base/codes.h"
@@ -32,10 +33,28 @@ NamedTensor parse_input_array(const Bytes& content, const std::string& path) {
   }
 }
 
+// Only the width may change. Integers for floats could be pixels that need a scale, so those are left to be refused.
+bool is_same_kind(DType given, DType wanted) {
+  return given == numpy_dtype(wanted) || (is_integer(given) && is_integer(wanted)) ||
+         (is_float(given) && is_float(wanted) && byte_size(wanted) > 1);
+}
+
+void require_fit(const Tensor& given, const Tensor& converted, const std::string& input, const std::string& path) {
+  for (int64_t position = 0; position < given.count(); ++position) {
+    const double before = given.get(position).real();
+    const double after = converted.get(position).real();
+    if (is_float(given.dtype()) ? std::isfinite(after) || !std::isfinite(before) : after == before) continue;
+    throw Error(codes::input_type, "`{}` holds {}, which input `{}` cannot take as {}", path, before, input,
+                long_name(converted.dtype()))
+        .help("give values from {} to {}", lowest(converted.dtype()).real(), highest(converted.dtype()).real());
+  }
+}
+
 class InputReader {
  public:
-  InputReader(const std::vector<TensorInfo>& inputs, const ImageOptions& image, const NamedShapes& shapes)
-      : inputs_(inputs), image_(image), shapes_(shapes) {}
+  InputReader(const std::vector<TensorInfo>& inputs, const ImageOptions& image, const NamedShapes& shapes,
+              Diagnostics& notes)
+      : inputs_(inputs), image_(image), shapes_(shapes), notes_(notes) {}
 
   void read_folder(const std::string& folder) {
     std::error_code ignored;
@@ -76,18 +95,19 @@ class InputReader {
     if (is_zip(content)) return read_archive(parse_npz(content, path), path, input);
     if (is_image(content)) {
       const TensorInfo& target = input != nullptr ? *input : next_input(path);
-      return give(target, image_as_input(decode_image(content, path), target.type.dtype, sizes_of(target), image_));
+      return give(target, image_as_input(decode_image(content, path), target.type.dtype, sizes_of(target), image_),
+                  path);
     }
     const NamedTensor array = parse_input_array(content, path);
     if (input == nullptr) input = find(array.name);
-    give(input != nullptr ? *input : next_input(path), array.tensor);
+    give(input != nullptr ? *input : next_input(path), array.tensor, path);
   }
 
   void read_archive(const NamedTensors& arrays, const std::string& path, const TensorInfo* input) {
     if (input != nullptr) {
       const auto named = std::ranges::find(arrays, input->name, &NamedTensors::value_type::first);
       if (named != arrays.end() || arrays.size() == 1)
-        return give(*input, (named != arrays.end() ? *named : arrays[0]).second);
+        return give(*input, (named != arrays.end() ? *named : arrays[0]).second, path);
       throw Error(codes::input_name, "`{}` holds no array named `{}`", path, input->name)
           .help("save it under that name, or alone in a .npy file");
     }
@@ -97,15 +117,27 @@ class InputReader {
         if (name == formatted("arr_{}", index) || name == formatted("input_{}", index)) target = &inputs_[index];
       }
       if (target == nullptr) throw no_such_input("`{}` holds `{}`, but the model has no such input", path, name);
-      give(*target, tensor);
+      give(*target, tensor, path);
     }
   }
 
-  void give(const TensorInfo& input, const Tensor& tensor) {
+  void give(const TensorInfo& input, const Tensor& tensor, const std::string& path) {
     if (is_given(input)) throw Error(codes::usage, "input `{}` is given twice", input.name).help("leave one out");
+    given_.emplace_back(input.name, in_type_of(input, tensor.aligned(), path));
+  }
+
+  Tensor in_type_of(const TensorInfo& input, const Tensor& tensor, const std::string& path) {
+    const DType wanted = input.type.dtype;
+    if (tensor.dtype() == wanted || !is_same_kind(tensor.dtype(), wanted)) return tensor;
+    Tensor converted = tensor.converted(wanted);
+    require_fit(tensor, converted, input.name, path);
     // NumPy has no bf16 and no narrow types, so files hold those in a wider type, as --outputs writes them.
-    const bool is_stand_in = tensor.dtype() == numpy_dtype(input.type.dtype);
-    given_.emplace_back(input.name, (is_stand_in ? tensor.converted(input.type.dtype) : tensor).aligned());
+    if (tensor.dtype() == numpy_dtype(wanted)) return converted;
+    const Error note(codes::input_type, "input `{}` was given as {}, and has been converted to {}", input.name,
+                     long_name(tensor.dtype()), long_name(wanted));
+    if (std::ranges::count(notes_, note.what(), &Diagnostic::message) == 0)
+      notes_.emplace_back(note.primary()).severity = Severity::note;
+    return converted;
   }
 
   bool is_given(const TensorInfo& input) const {
@@ -144,13 +176,15 @@ class InputReader {
   const std::vector<TensorInfo>& inputs_;
   const ImageOptions& image_;
   const NamedShapes& shapes_;
+  Diagnostics& notes_;
   NamedTensors given_;
 };
 
 }  // namespace
 
-NamedTensors read_inputs(const InputFiles& files, const std::vector<TensorInfo>& inputs, const NamedShapes& shapes) {
-  InputReader reader(inputs, files.image, shapes);
+NamedTensors read_inputs(const InputFiles& files, const std::vector<TensorInfo>& inputs, const NamedShapes& shapes,
+                         Diagnostics& notes) {
+  InputReader reader(inputs, files.image, shapes, notes);
   if (!files.folder.empty()) reader.read_folder(files.folder);
   for (const std::string& assignment : files.assignments) reader.read_assignment(assignment);
   return reader.take();

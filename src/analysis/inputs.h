@@ -18,10 +18,11 @@ struct InputFiles {
   bool empty() const { return folder.empty() && assignments.empty(); }
 };
 
-// The inputs that the files give, which may be only some. Their shapes and types are left for the engine to check.
+// The inputs that the files give, which may be only some. Floats or integers of another width are converted, and that
+// is added to `notes` once. Shapes and other types are left for the engine to check.
 // An image takes the size that `shapes` has for its input, where the model leaves that open.
-NamedTensors read_inputs(const InputFiles& files, const std::vector<TensorInfo>& inputs,
-                         const NamedShapes& shapes = {});
+NamedTensors read_inputs(const InputFiles& files, const std::vector<TensorInfo>& inputs, const NamedShapes& shapes,
+                         Diagnostics& notes);
 
 Tensor read_tensor(const std::string& path);  // .npy or .pb
 

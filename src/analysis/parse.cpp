@@ -45,6 +45,9 @@ std::optional<Ints> parse_sizes(std::string_view text) {
   if (trimmed(text) == "scalar") return sizes;
   std::string lower_case(text);
   std::ranges::replace(lower_case, 'X', 'x');
+  constexpr std::string_view kTimesSign = "\xc3\x97";  // As pasted from a model's card.
+  for (size_t at = 0; (at = lower_case.find(kTimesSign, at)) != std::string::npos;)
+    lower_case.replace(at, kTimesSign.size(), "x");
   for (const std::string_view part : split(lower_case, 'x')) {
     sizes.push_back(parse_integer(part).value_or(-1));
     if (sizes.back() < 0) return std::nullopt;

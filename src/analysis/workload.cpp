@@ -17,11 +17,21 @@ std::optional<Model> model_in(const std::string& path) {
 
 Engine build_or_load(const std::optional<Model>& model, const std::string& path, const BuildOptions& options) {
   if (model) return Engine::build(*model, options);
-  return Engine::load(path, {.device = options.device == "auto" ? "" : options.device,
-                             .threads = options.threads,
-                             .shapes = options.shapes,
-                             .use_cache = options.use_cache,
-                             .progress = options.progress});
+  const Engine engine = Engine::load(path, {.device = options.device == "auto" ? "" : options.device,
+                                            .threads = options.threads,
+                                            .shapes = options.shapes,
+                                            .use_cache = options.use_cache,
+                                            .progress = options.progress});
+  const auto require_as_built = [&](const char* option, auto field) {
+    if ((options.*field).empty() || options.*field == engine.options().*field) return;
+    throw Error(codes::usage, "{} cannot change an engine that is built", option)
+        .help("leave it out, or give the ONNX model in place of the engine");
+  };
+  require_as_built("--fp32-node", &BuildOptions::fp32_nodes);
+  require_as_built("--mark-debug", &BuildOptions::debug_tensors);
+  require_as_built("--min-shapes", &BuildOptions::min_shapes);
+  require_as_built("--max-shapes", &BuildOptions::max_shapes);
+  return engine;
 }
 
 // Importing reads no weights, so it costs little beside the build that follows.
@@ -63,14 +73,15 @@ Workload open_workload(const std::string& path, BuildOptions options, const Inpu
   std::optional<Engine> engine;
   if (files.empty() || !model) engine = build_or_load(model, path, options);
   const std::vector<TensorInfo> inputs = engine ? engine->inputs() : inputs_of(*model);
-  NamedTensors tensors = read_inputs(files, inputs, options.shapes);
+  Diagnostics notes;
+  NamedTensors tensors = read_inputs(files, inputs, options.shapes, notes);
   add_shapes(options.shapes, tensors);
 
   // Inputs that are made up must agree in size with those that are given.
   const bool makes_up = tensors.size() < inputs.size() && (tensors.empty() || missing == MissingInputs::make_up);
   if (!engine || (makes_up && !tensors.empty())) engine = build_or_load(model, path, options);
 
-  Workload workload{.engine = *engine};
+  Workload workload{.engine = *engine, .notes = std::move(notes)};
   if (makes_up) {
     const std::vector<Tensor> random = engine->random_inputs(files.seed);
     for (size_t index = 0; index < inputs.size(); ++index) {

@@ -16,6 +16,7 @@ struct Workload {
   Engine engine;
   std::vector<Tensor> inputs;        // In the engine's order.
   std::vector<std::string> made_up;  // The names of those that are random.
+  Diagnostics notes;                 // On how the files were read.
 };
 
 // What to do when the files give some inputs, but not all. When they give none, all are made up.

@@ -1,6 +1,4 @@
-#include <filesystem>
-
-#include "base/codes.h"
+#include "analysis/workload.h"
 #include "cli/common_options.h"
 #include "cli/summary.h"
 
@@ -8,12 +6,9 @@ namespace cutaway::cli {
 namespace {
 
 Result build(const Arguments& arguments) {
-  const std::string model = arguments.text("MODEL");
   const std::string path = arguments.text("--output");
-  if (std::error_code ignored; std::filesystem::equivalent(model, path, ignored)) {
-    throw Error(codes::usage, "the engine would overwrite the model `{}`", model).help("give -o another path");
-  }
-  const Engine engine = Engine::build(model, read_engine_options(arguments));
+  const Engine engine = open_engine(arguments.text("MODEL"), read_engine_options(arguments));
+  require_precision(arguments, engine);
   engine.save(path);
 
   const Description description = engine.describe();
@@ -37,7 +32,7 @@ Result build(const Arguments& arguments) {
 
 Command build_command() {
   const Options own = {
-      {.name = "MODEL", .help = "an ONNX file", .required = true},
+      {.name = "MODEL", .help = "an ONNX file, or an engine to plan again for this machine", .required = true},
       {.name = "--output", .value = "ENGINE", .help = "the file to write", .required = true, .alias = "-o"},
   };
   return {"build", "compile and tune a model, and save the engine", own + engine_options(), build};

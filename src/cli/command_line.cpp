@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "analysis/overwriting.h"
 #include "base/codes.h"
 #include "base/render.h"
 #include "onnx/plugins.h"
@@ -71,9 +72,26 @@ CommandLine parse_options(const Command& command, std::vector<std::string> rever
   return line;
 }
 
+// An option's name means the same in every command.
+void protect_inputs(const Command& command, const Arguments& arguments) {
+  std::vector<std::string> inputs;
+  for (const Option& option : command.options + Options{{"--plugin"}}) {
+    if (!is_positional(option) && !option.name.starts_with("--input") && option.name != "--plugin") continue;
+    for (const std::string& text : arguments.texts(option.name))
+      inputs.insert(inputs.end(), {text, text.substr(text.find('=') + 1)});
+  }
+  inputs.erase(std::unique(inputs.begin(), inputs.end()), inputs.end());
+  const InPlace in_place = command.name == "edit" || command.name == "quantize" ? InPlace::allow : InPlace::refuse;
+  for (const char* option : {"--output", "--csv", "--trace", "--export", "--save"}) {
+    if (!arguments.has(option)) continue;
+    for (const std::string& input : inputs) refuse_overwriting(option, arguments.text(option), input, in_place);
+  }
+}
+
 }  // namespace
 
 Result CommandLine::run() const {
+  protect_inputs(*command, arguments);
   for (const std::string& path : arguments.texts("--plugin")) load_plugin(path);
   return command->run(arguments);
 }

@@ -9,9 +9,17 @@ Option shapes_option() { return {"--shapes", "SHAPES", "sizes of inputs: input:3
 
 NamedShapes read_shapes(const Arguments& arguments) { return parse_shapes(joined(arguments.texts("--shapes"), ",")); }
 
-Options engine_options() {
+Options loading_options() {
   return {
       {"--device", "DEVICE", "auto (the default), cpu, cuda, cuda:N or reference"},
+      {"--threads", "N", "threads on the CPU (default: all cores)"},
+      shapes_option(),
+      {"--no-cache", "", "neither read nor write the cache of tactics and kernels"},
+  };
+}
+
+Options engine_options() {
+  const Options building = {
       {"--precision", "PRECISION", "fp32 (the default: the model's own types), tf32, fp16 or bf16"},
       {.name = "--fp32-node",
        .value = "NODE",
@@ -21,13 +29,11 @@ Options engine_options() {
        .value = "TENSOR",
        .help = "mark it for debug listeners; * and ? match anything",
        .repeats = true},
-      {"--threads", "N", "threads on the CPU (default: all cores)"},
-      shapes_option(),
       {"--min-shapes", "SHAPES", "the smallest sizes to expect, which are checked and tuned for too"},
       {"--max-shapes", "SHAPES", "the largest, likewise"},
       {"--tune", "SECONDS", "the longest that timing tactics may take; 0 picks them untimed"},
-      {"--no-cache", "", "neither read nor write the cache of tactics and kernels"},
   };
+  return loading_options() + building;
 }
 
 BuildOptions read_engine_options(const Arguments& arguments, const BuildOptions& defaults) {

@@ -9,7 +9,8 @@ namespace cutaway::cli {
 Option shapes_option();
 NamedShapes read_shapes(const Arguments& arguments);
 
-Options engine_options();  // --device, --precision, --threads, --shapes, --tune, --no-cache
+Options loading_options();  // Those that an engine file takes: --device, --threads, --shapes, --no-cache
+Options engine_options();   // Those, and the ones that only a build takes, such as --precision
 BuildOptions read_engine_options(const Arguments& arguments, const BuildOptions& defaults = {});
 
 Options input_options();  // --inputs, --input, --seed, and those for images

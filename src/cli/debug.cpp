@@ -196,9 +196,10 @@ Result reduce_model(const Request& request) {
   const Bytes content = read_file(request.path);
   const std::optional<Workload> built =
       Engine::is_engine_file(content.view()) ? std::optional(open(request)) : std::nullopt;
+  Diagnostics notes = built ? built->notes : Diagnostics();
   const Case whole = built ? case_of(*built)
                            : open_case(Model::from_bytes(content, request.path), read_input_options(arguments),
-                                       request.options.shapes);
+                                       request.options.shapes, notes);
   Json first_bad;
   const Failure failure =
       arguments.has("--check")
@@ -215,7 +216,8 @@ Result reduce_model(const Request& request) {
               {{"reduced", formatted("{} to {}", counted(before, "node"), small.model.facts().nodes)},
                {"saved", formatted("{}/model.onnx, with {}", folder, counted(std::ssize(small.inputs), "input"))}}),
           Json::object({{"first_bad", first_bad},
-                        {"reduce", Json::object({{"folder", folder}, {"nodes", nodes}, {"nodes_before", before}})}})};
+                        {"reduce", Json::object({{"folder", folder}, {"nodes", nodes}, {"nodes_before", before}})}}),
+          notes};
 }
 
 Result run(const Arguments& arguments) {

@@ -23,7 +23,7 @@ Options edit_options() {
       {"--fix-for", "TARGET", "rewrite what a target refuses: tensorrt:8.5, jetpack:5.1.1, dla:orin, ..."},
       {"--fold", "", "replace what no input affects by weights"},
       {"--fp16", "", "compute and store in fp16; inputs and outputs keep their types"},
-      list("--keep-fp32", "NODE", "with --fp16, leave this node in fp32; * and ? match"),
+      list("--fp32-node", "NODE", "with --fp16, leave this node in fp32; * and ? match"),
       {"--prune", "", "remove the nodes, weights and inputs that no output needs"},
   };
 }
@@ -33,8 +33,8 @@ EditRequest read_request(const Arguments& arguments) {
   if (std::ranges::none_of(edits, [&](const Option& option) { return arguments.has(option.name); })) {
     throw Error(codes::usage, "no edit is asked for").help("`cutaway edit --help` lists them");
   }
-  if (arguments.has("--keep-fp32") && !arguments.has("--fp16")) {
-    throw Error(codes::usage, "--keep-fp32 means nothing without --fp16").help("add --fp16");
+  if (arguments.has("--fp32-node") && !arguments.has("--fp16")) {
+    throw Error(codes::usage, "--fp32-node means nothing without --fp16").help("add --fp16");
   }
   return {.sort = arguments.has("--sort"),
           .extract_from = arguments.texts("--extract-from"),
@@ -47,7 +47,7 @@ EditRequest read_request(const Arguments& arguments) {
           .fix_for = arguments.text("--fix-for"),
           .fold = arguments.has("--fold"),
           .fp16 = arguments.has("--fp16"),
-          .keep_fp32 = arguments.texts("--keep-fp32"),
+          .keep_fp32 = arguments.texts("--fp32-node"),
           .prune = arguments.has("--prune"),
           .verify = !arguments.has("--no-verify"),
           .tolerance = arguments.has("--tolerance") ? std::optional(arguments.real("--tolerance", 0)) : std::nullopt};

@@ -7,7 +7,7 @@ namespace {
 
 Result inspect(const Arguments& arguments) {
   const std::vector<std::string> paths = arguments.texts("FILE");
-  check_report_options(arguments, paths);
+  check_report_options(arguments);
   return present(
       open_report(paths, {.engine = read_engine_options(arguments), .with_source = arguments.has("--source")}),
       arguments);
@@ -21,7 +21,7 @@ Command inspect_command() {
                         .required = true,
                         .repeats = true}};
   return {"inspect", "describe a model, an engine, a report or any TensorRT file",
-          own + report_options() + engine_options(), inspect};
+          own + report_options() + loading_options(), inspect};
 }
 
 }  // namespace cutaway::cli

@@ -141,7 +141,7 @@ Report measure(const Arguments& arguments) {
 }
 
 Result profile(const Arguments& arguments) {
-  check_report_options(arguments, {arguments.text("FILE")});
+  check_report_options(arguments);
   const Report report = measure(arguments);
   if (has_errors(report.diagnostics)) throw Error(report.diagnostics);
   return present(report, arguments);

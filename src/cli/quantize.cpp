@@ -25,7 +25,7 @@ QuantiseRequest read_request(const Arguments& arguments) {
   QuantiseRequest request{.folder = arguments.text("--inputs"),
                           .image = read_input_options(arguments).image,
                           .method = read_method(arguments),
-                          .float_nodes = arguments.texts("--keep-float"),
+                          .float_nodes = arguments.texts("--fp32-node"),
                           .worst_in_float = arguments.integer("--keep-worst", 0),
                           .progress = arguments.progress};
   request.most_samples = arguments.integer("--samples", request.most_samples, 1);
@@ -63,9 +63,9 @@ Result run_quantize(const Arguments& arguments) {
     text += formatted("output `{}` is off by {}\n", name, percent(error));
     outputs.push_back(Json::object({{"name", name}, {"relative_error", error}}));
   }
-  return {
-      .text = text + formatted("wrote {}\n", joined(files, " and ")),
-      .json = Json::object({{"samples", made.samples}, {"layers", layers}, {"outputs", outputs}, {"files", files}})};
+  return {.text = text + formatted("wrote {}\n", joined(files, " and ")),
+          .json = Json::object({{"samples", made.samples}, {"layers", layers}, {"outputs", outputs}, {"files", files}}),
+          .diagnostics = made.notes};
 }
 
 }  // namespace
@@ -82,7 +82,7 @@ Command quantize_command() {
       {"--method", "METHOD", "how each tensor's range is set: minmax (the default), percentile or entropy"},
       {"--percentile", "P", "the share of values to keep, from each end (default: 99.99)"},
       {"--keep-worst", "N", "leave the N layers of the largest own error in float"},
-      {.name = "--keep-float", .value = "NODE", .help = "leave this layer in float; * and ? match", .repeats = true},
+      {.name = "--fp32-node", .value = "NODE", .help = "leave this layer in float; * and ? match", .repeats = true},
   };
   Options images = input_options();
   std::erase_if(images, [](const Option& option) { return !option.help.starts_with("images:"); });

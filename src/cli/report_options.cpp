@@ -1,7 +1,6 @@
 #include "cli/report_options.h"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "analysis/open_report.h"
 #include "base/codes.h"
@@ -39,17 +38,7 @@ Options report_options() {
   };
 }
 
-void check_report_options(const Arguments& arguments, const std::vector<std::string>& inputs) {
-  read_breakdown(arguments);
-  for (const char* option : {"--output", "--csv", "--trace"}) {
-    for (const std::string& input : inputs) {
-      if (std::error_code ignored;
-          arguments.has(option) && std::filesystem::equivalent(input, arguments.text(option), ignored)) {
-        throw Error(codes::usage, "{} would overwrite `{}`", option, input).help("give it another path");
-      }
-    }
-  }
-}
+void check_report_options(const Arguments& arguments) { read_breakdown(arguments); }
 
 Result present(const report::Report& report, const Arguments& arguments) {
   const report::Breakdown by = read_breakdown(arguments);

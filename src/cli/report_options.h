@@ -8,8 +8,8 @@ namespace cutaway::cli {
 
 Options report_options();  // How to show a report, and which files to write it to.
 
-// Throws a usage error unless those options are in order, and none would overwrite one of `inputs`.
-void check_report_options(const Arguments& arguments, const std::vector<std::string>& inputs);
+// Throws a usage error unless those options are in order.
+void check_report_options(const Arguments& arguments);
 
 // The report's diagnostics are part of what is shown, and leave the exit status alone.
 Result present(const report::Report& report, const Arguments& arguments);

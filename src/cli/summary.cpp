@@ -54,6 +54,7 @@ Summary::Summary(const Engine& engine) {
 }
 
 Summary::Summary(const Workload& workload) : Summary(workload.engine) {
+  result.diagnostics.insert(result.diagnostics.end(), workload.notes.begin(), workload.notes.end());
   Json inputs = Json::array();
   for (size_t index = 0; index < workload.inputs.size(); ++index) {
     const Tensor& tensor = workload.inputs[index];

@@ -62,20 +62,25 @@ Json to_json(const BuildOptions& options) {
                        {"max_shapes", json_of(options.max_shapes)},
                        {"tuning_seconds", options.tuning_seconds},
                        {"fp32_nodes", options.fp32_nodes},
-                       {"debug_tensors", options.debug_tensors},
-                       {"most_rewrites", options.most_rewrites}});
+                       {"debug_tensors", options.debug_tensors}});
 }
 
-BuildOptions options_from_json(const Json& json) {
+Precision precision_named(const std::string& name, const std::string& path) {
+  for (const Precision precision : {Precision::fp32, Precision::tf32, Precision::fp16, Precision::bf16}) {
+    if (name == to_string(precision)) return precision;
+  }
+  throw Error(codes::newer_format, "the engine `{}` has the precision `{}`, which this release does not know", path,
+              name)
+      .help("upgrade Cutaway, or build the engine again from the model");
+}
+
+BuildOptions options_from_json(const Json& json, const std::string& path) {
   BuildOptions options{.device = text_of(json["device"]),
                        .threads = static_cast<int>(json["threads"].integer().value_or(0)),
                        .tuning_seconds = json["tuning_seconds"].number().value_or(BuildOptions().tuning_seconds)};
   for (const Json& name : json["fp32_nodes"].items()) options.fp32_nodes.push_back(text_of(name));
   for (const Json& name : json["debug_tensors"].items()) options.debug_tensors.push_back(text_of(name));
-  options.most_rewrites = json["most_rewrites"].integer();
-  for (const Precision precision : {Precision::tf32, Precision::fp16, Precision::bf16}) {
-    if (text_of(json["precision"]) == to_string(precision)) options.precision = precision;
-  }
+  options.precision = precision_named(text_of(json["precision"]), path);
   options.shapes = shapes_from(json["shapes"]);
   options.min_shapes = shapes_from(json["min_shapes"]);
   options.max_shapes = shapes_from(json["max_shapes"]);
@@ -144,7 +149,7 @@ void write_engine_file(const std::string& path, const EngineFile& file) {
 EngineFile read_engine_file(const std::string& path) {
   const Bytes bytes = read_file(path);
   const Json manifest = read_manifest(bytes, path);
-  EngineFile file{.options = options_from_json(manifest["options"]),
+  EngineFile file{.options = options_from_json(manifest["options"], path),
                   .findings = {text_of(manifest["fingerprint"]), text_of(manifest["machine"])}};
   for (const Json& choice : manifest["choices"].items()) file.findings.choices.push_back(choice_from_json(choice));
 

@@ -1,6 +1,7 @@
 #include "engine/inputs.h"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "base/codes.h"
@@ -17,6 +18,30 @@ std::string listed(const std::vector<TensorInfo>& inputs) {
   return inputs.empty() ? "no inputs" : joined(entries, ", ");
 }
 
+// What to do with an image that would fit with its channels at the other end, or nothing.
+std::string layout_hint(const Shape& wanted, Ints given) {
+  const bool lacks_batch = given.size() + 1 == wanted.size();
+  if (lacks_batch) given.insert(given.begin(), 1);
+  const int64_t rank = std::ssize(given);
+  if (given.size() != wanted.size() || rank < 3 || (lacks_batch && rank == 3)) return "";
+  if (Bindings unused; try_bind(wanted, given, unused)) return "";
+  const int64_t first = rank == 3 ? 0 : 1;
+  for (const bool is_channels_last : {true, false}) {
+    Ints order(rank);
+    std::iota(order.begin(), order.end(), 0);
+    std::rotate(order.begin() + first, is_channels_last ? order.end() - 1 : order.begin() + first + 1, order.end());
+    Ints moved;
+    for (const int64_t axis : order) moved.push_back(given[axis]);
+    if (Bindings unused; !try_bind(wanted, moved, unused)) continue;
+    const char* last = "last (NHWC)";
+    const char* front = "first (NCHW)";
+    return formatted("its channels seem to come {}, and the model's come {}: give `x{}.transpose({})`",
+                     is_channels_last ? last : front, is_channels_last ? front : last, lacks_batch ? "[None]" : "",
+                     joined(order, ", "));
+  }
+  return "";
+}
+
 void bind_shape(const TensorInfo& input, const Ints& shape, Bindings& bindings) {
   const Bindings before = bindings;
   const bool is_valid = std::ranges::all_of(shape, [](int64_t size) { return size >= 0; });
@@ -28,6 +53,8 @@ void bind_shape(const TensorInfo& input, const Ints& shape, Bindings& bindings) 
         .note("the other inputs have set {}", before)
         .help("give the same size wherever the model uses the same name");
   }
+  if (const std::string hint = is_valid ? layout_hint(input.type.shape, shape) : ""; !hint.empty())
+    throw std::move(error).help("{}", hint);
   if (shape.size() + 1 == input.type.shape.size()) throw std::move(error).help("add the batch axis in front");
   throw std::move(error).help(shape.size() == input.type.shape.size()
                                   ? "give that shape, or export the model with these axes marked as dynamic"

@@ -85,7 +85,13 @@ Model Model::from_bytes(Bytes bytes, const std::string& path) {
 Model Model::from_files(std::vector<ModelFile> files) {
   ensure(!files.empty(), "a model needs a file");
   const std::shared_ptr<ModelSource> source = parse(files[0].bytes, files[0].name);
-  for (size_t i = 1; i < files.size(); ++i) source->external_files[files[i].name] = {files[i].bytes};
+  // A name that is not UTF-8 does not survive an engine's manifest, but its place in the order does.
+  size_t position = 0;
+  for (auto& [location, file] : source->external_files) {
+    const auto named = std::ranges::find(files.begin() + 1, files.end(), location, &ModelFile::name);
+    if (++position < files.size() || named != files.end())
+      file = {(named != files.end() ? *named : files[position]).bytes};
+  }
   return Model(source);
 }
 

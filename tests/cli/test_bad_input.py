@@ -82,8 +82,8 @@ def test_wrong_input_shape(model_or_engine, shape):
 
 
 def test_wrong_input_type(model_or_engine):
-    np.save("x.npy", np.zeros((1, 3, 32, 32)))
-    refuses(["run", model_or_engine, "--input", "x.npy"], 1, "input-type", "`input`", "64", "32")
+    np.save("x.npy", np.zeros((1, 3, 32, 32), np.uint8))
+    refuses(["run", model_or_engine, "--input", "x.npy"], 1, "input-type", "`input`", "uint8", "float32")
 
 
 def test_an_input_is_left_out():
@@ -172,8 +172,10 @@ def test_unknown_command_and_missing_argument():
     refuses(["build", "model.onnx"], 2, "usage", "--output")
 
 
-def test_an_engine_keeps_its_precision(engine):
+def test_an_engine_keeps_what_it_was_built_with(engine):
     refuses(["run", engine, "--precision", "fp16"], 2, "usage", "fp32")
+    refuses(["run", engine, "--fp32-node", "*Conv"], 2, "usage", "--fp32-node")
+    refuses(["bench", engine, "--max-shapes", "input:8x3x32x32"], 2, "usage", "--max-shapes")
 
 
 def test_a_failed_build_loses_nothing(model_gn, tmp_path):

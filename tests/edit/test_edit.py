@@ -151,7 +151,7 @@ def test_changes_the_opset(tmp_path, before, after):
 
 
 def test_fp16_halves_the_weights_and_keeps_the_interface(cnn):
-    result = edited(cnn, "--fp16", "--keep-fp32", "y")
+    result = edited(cnn, "--fp16", "--fp32-node", "y")
     types = {weight.name: weight.data_type for weight in onnx.load(result).graph.initializer}
     assert (types["w"], types["fc"]) == (onnx.TensorProto.FLOAT16, onnx.TensorProto.FLOAT)
     x = normal(1, 3, 8, 8)

@@ -49,6 +49,13 @@ def test_elsewhere_it_is_planned_again_and_says_so(saved):
         assert_close(engine.run({"x": X})["y"], expected)
 
 
+def test_build_saves_it_again_for_this_machine(saved, tmp_path):
+    assert "replanned" in str(run_json("build", saved[0], "--threads", 2, "-o", tmp_path / "here")["diagnostics"])
+    engine = cutaway.load(tmp_path / "here")
+    assert "replanned" not in [each.code for each in engine.diagnostics]
+    assert_close(engine.run({"x": X})["y"], saved[1])
+
+
 def test_it_holds_external_data_and_can_be_saved_over_itself(tmp_path):
     (tmp_path / "model").mkdir()
     path = tmp_path / "model" / "m.onnx"

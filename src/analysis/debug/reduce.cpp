@@ -133,7 +133,7 @@ void Case::save(const std::string& folder) const {
   for (size_t stale = inputs.size(); std::remove(path_of(stale).c_str()) == 0;) ++stale;
 }
 
-Case open_case(const Model& model, const InputFiles& files, const NamedShapes& shapes) {
+Case open_case(const Model& model, const InputFiles& files, const NamedShapes& shapes, Diagnostics& notes) {
   const Imported imported = import_model(model, {.keep_types = true});
   std::vector<TensorInfo> inputs;
   Graph bare;
@@ -143,7 +143,7 @@ Case open_case(const Model& model, const InputFiles& files, const NamedShapes& s
     inputs.push_back({input.name, is_open ? Type() : type->second, is_open});
     bare.add_input(input.name, inputs.back().type);
   }
-  NamedTensors given = read_inputs(files, inputs, shapes);
+  NamedTensors given = read_inputs(files, inputs, shapes, notes);
   if (files.empty()) {
     Journal journal;
     const std::vector<Ints> sizes = plan_sizes(inputs, shapes, journal).shapes;

@@ -18,7 +18,7 @@ struct Case {
 };
 
 // With the inputs in `files`, or else with made-up ones. The model need not be valid.
-Case open_case(const Model& model, const InputFiles& files, const NamedShapes& shapes);
+Case open_case(const Model& model, const InputFiles& files, const NamedShapes& shapes, Diagnostics& notes);
 
 // Says how a case fails, or nothing if it does not. A smaller case counts only if the words are the same.
 using Failure = std::function<std::string(const Case&)>;

@@ -35,7 +35,7 @@ std::vector<TensorInfo> declared_inputs(const Model& model) {
 
 NamedTensors inputs_for(const Model& model, const ProfileRequest& request, Diagnostics& notes) {
   const std::vector<TensorInfo> inputs = declared_inputs(model);
-  NamedTensors tensors = read_inputs(request.inputs, inputs, request.engine.shapes);
+  NamedTensors tensors = read_inputs(request.inputs, inputs, request.engine.shapes, notes);
   NamedShapes shapes = request.engine.shapes;
   for (const auto& [name, tensor] : tensors) shapes.emplace_back(name, tensor.shape());
   Journal journal;

@@ -164,6 +164,7 @@ Report profile_engine(const ProfileRequest& request, Whereabouts& whereabouts) {
 
   Report report = report_of(engine, timed, request.with_source);
   report.kind = "profile";
+  report.diagnostics.insert(report.diagnostics.end(), workload.notes.begin(), workload.notes.end());
   report.build_s = engine.build_seconds();
   report.set_samples(measured.milliseconds);
   report.throughput_qps = measured.runs_per_second;

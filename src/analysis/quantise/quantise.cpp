@@ -51,10 +51,13 @@ class Probe {
   Probe(edit::Draft draft, const Names& tensors, const QuantiseRequest& request)
       : engine_(engine_for(std::move(draft), tensors)), request_(request) {}
 
-  TensorsByName run(const std::string& sample) const {
+  const Diagnostics& notes() const { return notes_; }  // On how the samples were read.
+
+  TensorsByName run(const std::string& sample) {
     try {
-      const std::vector<Tensor> outputs =
-          engine_.run(engine_.in_order(read_inputs({.folder = sample, .image = request_.image}, engine_.inputs())));
+      const NamedTensors inputs =
+          read_inputs({.folder = sample, .image = request_.image}, engine_.inputs(), {}, notes_);
+      const std::vector<Tensor> outputs = engine_.run(engine_.in_order(inputs));
       TensorsByName named;
       for (size_t i = 0; i < outputs.size(); ++i) named[engine_.outputs().at(i).name] = outputs[i];
       return named;
@@ -71,6 +74,7 @@ class Probe {
 
   Engine engine_;
   const QuantiseRequest& request_;
+  Diagnostics notes_;
 };
 
 template <class Visit>
@@ -81,13 +85,15 @@ void for_each_sample(const Names& samples, std::string_view phase, const Quantis
   }
 }
 
-edit::Spans calibrate(const Model& model, const Names& tensors, const Names& samples, const QuantiseRequest& request) {
-  const Probe probe(edit::Draft(model), tensors, request);
+edit::Spans calibrate(const Model& model, const Names& tensors, const Names& samples, const QuantiseRequest& request,
+                      Diagnostics& notes) {
+  Probe probe(edit::Draft(model), tensors, request);
   edit::Spans spans;
   for_each_sample(samples, "calibrating", request, [&](const std::string& sample) {
     const TensorsByName values = probe.run(sample);
     for (const std::string& name : tensors) widen(spans[name], values.at(name));
   });
+  notes = probe.notes();
   if (request.method == Calibration::min_max) return spans;
 
   std::map<std::string, Histogram> histograms(spans.begin(), spans.end());
@@ -128,7 +134,7 @@ std::vector<LayerError> own_errors(const Model& model, const std::vector<edit::W
   const Names twins = edit::add_quantised_twins(draft, layers, spans);
   Names tensors = outputs_of(layers);
   tensors.insert(tensors.end(), twins.begin(), twins.end());
-  const Probe probe(std::move(draft), tensors, request);
+  Probe probe(std::move(draft), tensors, request);
   std::vector<MeanError> errors(layers.size());
   for_each_sample(samples, "judging layers", request, [&](const std::string& sample) {
     const TensorsByName values = probe.run(sample);
@@ -149,8 +155,8 @@ void leave_worst_in_float(std::vector<LayerError>& layers, int64_t count) {
 
 void measure(Quantisation& result, const Model& original, const Names& tensors, const Names& samples,
              const QuantiseRequest& request) {
-  const Probe floats(edit::Draft(original), tensors, request);
-  const Probe bytes(edit::Draft(result.model), tensors, request);
+  Probe floats(edit::Draft(original), tensors, request);
+  Probe bytes(edit::Draft(result.model), tensors, request);
   std::map<std::string, MeanError> errors;
   for_each_sample(samples, "judging the model", request, [&](const std::string& sample) {
     const TensorsByName actual = bytes.run(sample);
@@ -189,7 +195,8 @@ Quantisation quantise_model(const Model& model, const QuantiseRequest& request) 
   const auto named = select_names(nodes, request.float_nodes, "layer");
 
   const Model original = draft.model();
-  const edit::Spans spans = calibrate(original, edit::tensors_to_calibrate(draft, layers), samples, request);
+  Diagnostics notes;
+  const edit::Spans spans = calibrate(original, edit::tensors_to_calibrate(draft, layers), samples, request, notes);
   const Names judged = evenly_spread(samples, kSamplesForErrors);
   std::vector<LayerError> errors = own_errors(original, layers, spans, judged, request);
   for (const size_t layer : named) errors[layer].is_quantised = false;
@@ -200,7 +207,7 @@ Quantisation quantise_model(const Model& model, const QuantiseRequest& request) 
     if (errors[i].is_quantised) chosen.push_back(layers[i]);
   }
   edit::quantise_layers(draft, chosen, spans);
-  Quantisation result{draft.model(), std::ssize(samples), std::move(errors)};
+  Quantisation result{draft.model(), std::ssize(samples), std::move(errors), {}, std::move(notes)};
   measure(result, original, outputs_of(layers), judged, request);
   return result;
 }

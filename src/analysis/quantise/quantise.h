@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/diagnostic.h"
 #include "engine/options.h"
 #include "io/image.h"
 #include "onnx/model.h"
@@ -38,6 +39,7 @@ struct Quantisation {
   int64_t samples = 0;
   std::vector<LayerError> layers;                       // In the model's order.
   std::vector<std::pair<std::string, double>> outputs;  // The error of each that holds floats.
+  Diagnostics notes;
 };
 
 Quantisation quantise_model(const Model& model, const QuantiseRequest& request);

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <filesystem>
 
+#include "analysis/overwriting.h"
 #include "analysis/parse.h"
 #include "analysis/profiling/profile.h"
 #include "analysis/trtexec/console.h"
@@ -111,12 +112,20 @@ void check_defaults(const Flags& flags) {
   if (sparsity == "enable") warn("--sparsity=enable has no effect: Cutaway has no 2:4 sparse kernels.");
 }
 
+void protect_inputs(const Flags& flags) {
+  std::vector<std::string> inputs = {flags.path("onnx"), flags.path("loadEngine")};
+  for (const auto& [name, file] : flags.pairs("loadInputs")) inputs.push_back(file);
+  for (const std::string& input : inputs) {
+    for (const char* flag : {"saveEngine", "exportLayerInfo", "exportProfile", "exportTimes", "exportOutput"})
+      refuse_overwriting(formatted("--{}", flag), flags.path(flag), input);
+    for (const auto& [name, file] : flags.pairs("saveDebugTensors"))
+      refuse_overwriting("--saveDebugTensors", file, input);
+  }
+}
+
 Engine build(const Flags& flags, const std::string& device) {
   constexpr std::array kSecondsAtLevel{0.0, 5.0, 10.0, 20.0, 40.0, 80.0};
   const Model model = Model::load(flags.path("onnx"));
-  if (std::error_code ignored; std::filesystem::equivalent(flags.path("onnx"), flags.path("saveEngine"), ignored)) {
-    throw Error(codes::usage, "--saveEngine would overwrite the model");
-  }
   check_quantisation(flags, model);
   const Shapes shapes = read_shapes(flags, declared_inputs(model));
   BuildOptions options{.device = device,
@@ -212,6 +221,7 @@ DType file_type(const Flags& flags, std::string_view flag, const std::vector<Ten
 
 Engine set_up_engine(const Flags& flags) {
   check_defaults(flags);
+  protect_inputs(flags);
   const std::string device = choose_device(flags);
   const Engine engine = flags.has("loadEngine") ? load(flags, device) : build(flags, device);
   print_settings(flags, engine);
