@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/codes.h"
+#include "onnx/external_files.h"
 #include "onnx/not_onnx.h"
 #include "onnx/proto.h"
 
@@ -18,6 +19,13 @@ std::vector<const OnnxGraph*> all_graphs(const OnnxModel& model) {
   return graphs;
 }
 
+// For a shape that has not been checked yet.
+double elements_in(const Ints& shape) {
+  double count = 1;
+  for (const int64_t size : shape) count = std::min(count * static_cast<double>(std::max<int64_t>(size, 0)), 0x1p56);
+  return count;
+}
+
 // Parses the file, and lists the external files that it names, none of which is open yet.
 std::shared_ptr<ModelSource> parse(Bytes bytes, const std::string& name) {
   auto source = std::make_shared<ModelSource>();
@@ -27,7 +35,9 @@ std::shared_ptr<ModelSource> parse(Bytes bytes, const std::string& name) {
   if (skeleton.state != Skeleton::State::whole || !parse_model(skeleton.message, *source)) {
     throw not_onnx_error(source->name, source->bytes.view(), skeleton);
   }
+  double dense_elements = 0;
   const auto list = [&](const StoredTensor& tensor) {
+    if (tensor.sparse_indices) dense_elements += elements_in(tensor.shape);
     if (tensor.location) source->external_files[*tensor.location].fault = "the model was not loaded from a folder";
   };
   for (const OnnxGraph* graph : all_graphs(source->syntax)) {
@@ -38,32 +48,28 @@ std::shared_ptr<ModelSource> parse(Bytes bytes, const std::string& name) {
       }
     }
   }
+  constexpr double kFreeDenseElements = 0x1p25;
+  constexpr double kDenseElementsPerByte = 100;
+  if (dense_elements > kFreeDenseElements + kDenseElementsPerByte * static_cast<double>(source->bytes.size)) {
+    throw Error(codes::too_large, "the sparse tensors of `{}` would have {:.0f} elements when they are made dense",
+                source->name, dense_elements)
+        .help("store them as ordinary initializers, or express them with Gather and ScatterND");
+  }
   return source;
 }
 
-ExternalFile open_beside(const std::string& model_path, const std::string& location) {
-  // A model from a stranger must not be able to name any file on the machine.
-  if (location.empty() || location.starts_with('/') || ("/" + location + "/").find("/../") != std::string::npos) {
-    return {.fault = "external data must lie in the model's folder, or below it"};
-  }
-  try {
-    return {read_file(model_path.substr(0, model_path.rfind('/') + 1) + location)};
-  } catch (const Error& error) {
-    if (error.blame() != Blame::input) throw;
-    return {.fault = error.what()};
-  }
-}
-
 void count_contents(const OnnxModel& model, ModelFacts& facts) {
+  constexpr int64_t kLargestTotal = int64_t{1} << 62;
   std::map<std::string, int64_t> counts;
   for (const OnnxGraph* graph : graphs_within(model.graph)) {
     facts.nodes += std::ssize(graph->nodes);
     for (const OnnxNode& node : graph->nodes) ++counts[node.op_type];
     for (const StoredTensor& tensor : graph->initializers) {
       const std::optional<DType> dtype = dtype_from_onnx(tensor.element_type);
-      const int64_t count = std::max<int64_t>(product(tensor.shape), 0);
-      facts.parameters += count;
-      if (dtype) facts.weight_bytes += divide_up(count * (dtype == DType::boolean ? 8 : bit_width(*dtype)), 8);
+      const auto count = static_cast<int64_t>(elements_in(tensor.shape));
+      const int bits = !dtype ? 0 : dtype == DType::boolean ? 8 : bit_width(*dtype);
+      facts.parameters = std::min(facts.parameters + count, kLargestTotal);
+      facts.weight_bytes = std::min(facts.weight_bytes + divide_up(count * bits, 8), kLargestTotal);
     }
   }
   facts.operators.assign(counts.begin(), counts.end());
@@ -76,9 +82,7 @@ Model Model::load(const std::string& path) { return from_bytes(read_file(path), 
 
 Model Model::from_bytes(Bytes bytes, const std::string& path) {
   const std::shared_ptr<ModelSource> source = parse(std::move(bytes), path);
-  if (!path.empty()) {
-    for (auto& [location, file] : source->external_files) file = open_beside(path, location);
-  }
+  if (!path.empty()) open_external_files(*source, path);
   return Model(source);
 }
 

@@ -132,9 +132,8 @@ std::string stage_subject(const std::string& path, const TemporaryFolder& folder
     return "model/subject.engine";
   }
   const std::string beside = path.substr(0, path.rfind('/') + 1);
-  for (const std::string& location : Model::load(path).facts().external_files) {
-    link_into(folder, "model/" + location, beside + location);
-  }
+  const std::vector<ModelFile> files = Model::load(path).files();  // Refuses those that lie outside its folder.
+  for (const ModelFile& file : std::span(files).subspan(1)) link_into(folder, "model/" + file.name, beside + file.name);
   link_into(folder, "model/subject.onnx", path);
   return "model/subject.onnx";
 }
