@@ -8,6 +8,7 @@
 #include "base/codes.h"
 #include "base/files.h"
 #include "base/hash.h"
+#include "report/csv.h"
 
 namespace cutaway {
 namespace {
@@ -62,14 +63,7 @@ void fill_row(Json& row, const Json& report) {
   }
 }
 
-std::string csv_field(const Json& value) {
-  if (value.is_null()) return "";
-  const std::string text = value.string().value_or(value.dump());
-  if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
-  std::string quoted = "\"";
-  for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
-  return quoted + '"';
-}
+std::string cell(const Json& value) { return value.is_null() ? "" : value.string().value_or(value.dump()); }
 
 }  // namespace
 
@@ -121,12 +115,14 @@ std::string sweep_csv(const std::vector<Json>& rows) {
       "model,shapes,precision,status,host,device,device_description,throughput_qps,build_s,"
       "peak_memory_bytes,min_ms,median_ms,mean_ms,p99_ms,error\n";
   for (const Json& row : rows) {
+    std::vector<std::string> cells;
     for (const char* field : {"model", "shapes", "precision", "status", "host", "device", "device_description",
                               "throughput_qps", "build_s", "peak_memory_bytes"}) {
-      text += csv_field(row[field]) + ',';
+      cells.push_back(cell(row[field]));
     }
-    for (const char* field : {"min", "median", "mean", "p99"}) text += csv_field(row["latency_ms"][field]) + ',';
-    text += csv_field(error_of(row)) + '\n';
+    for (const char* field : {"min", "median", "mean", "p99"}) cells.push_back(cell(row["latency_ms"][field]));
+    cells.push_back(cell(error_of(row)));
+    text += report::csv_line(cells);
   }
   return text;
 }

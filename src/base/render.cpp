@@ -4,6 +4,8 @@
 #include <array>
 #include <unordered_map>
 
+#include "base/controls.h"
+
 namespace cutaway {
 namespace {
 
@@ -12,16 +14,6 @@ constexpr std::string_view kMargin = "1;34";
 
 size_t width_of(std::string_view text) {
   return std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; });
-}
-
-// Names come from the user's file, and must not move the cursor or change the terminal's settings.
-std::string without_controls(std::string_view text) {
-  std::string result;
-  for (const char byte : text) {
-    const bool is_control = (byte >= 0 && byte < ' ' && byte != '\n' && byte != '\t') || byte == '\x7f';
-    result += is_control ? formatted("\\x{:02x}", static_cast<int>(byte)) : std::string(1, byte);
-  }
-  return result;
 }
 
 class Renderer {

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "base/controls.h"
 #include "base/log.h"
 #include "base/render.h"
 #include "cli/command_line.h"
@@ -26,7 +27,7 @@ void print_for_people(const CommandLine& line, const Result& result) {
   std::FILE* stream = line.command != nullptr && line.command->diagnostics_are_results ? stdout : stderr;
   print(stream, render(result.diagnostics, {.file = subject_of(line), .colour = takes_colour(stream)}));
   if (!result.diagnostics.empty() && !result.text.empty()) print(stream, "\n");
-  print(stdout, result.text);
+  print(stdout, without_controls(result.text));
 }
 
 int run(const std::vector<std::string>& words) {

@@ -1,19 +1,10 @@
 #include "base/json.h"
+#include "report/csv.h"
 #include "report/text.h"
 #include "report/verdicts.h"
 
 namespace cutaway::report {
 namespace {
-
-std::string csv_line(const Names& cells) {
-  Names quoted;
-  for (const std::string& cell : cells) {
-    std::string text;
-    for (const char c : cell) text.append(c == '"' ? 2 : 1, c);
-    quoted.push_back(cell.find_first_of("\",\r\n") == std::string::npos ? text : '"' + text + '"');
-  }
-  return joined(quoted, ",") + "\n";
-}
 
 std::string cell(const std::optional<double>& number) { return number ? formatted("{}", *number) : ""; }
 

@@ -104,6 +104,10 @@ std::string shell_words(const std::vector<std::string>& words) {
   for (const std::string& word : words) {
     const auto is_safe = [](unsigned char c) { return std::isalnum(c) || std::strchr("_-=/.,:@+", c) != nullptr; };
     std::string text;
+    if (word.find('\0') != std::string::npos) {
+      throw Error(codes::invalid_model, "`{}` holds a NUL, which no command line can carry", word)
+          .help("rename it, in `cutaway view`");
+    }
     for (const char c : word) text += c == '\'' ? "'\\''" : std::string(1, c);
     quoted.push_back(!word.empty() && std::ranges::all_of(word, is_safe) ? word : "'" + text + "'");
   }

@@ -4,6 +4,8 @@
 #include <cstdio>
 #include <ctime>
 
+#include "base/controls.h"
+
 namespace cutaway::trtexec {
 
 void print_at(char level, std::string_view text) {
@@ -15,7 +17,9 @@ void print_at(char level, std::string_view text) {
   std::FILE* stream = level == 'I' || level == 'V' ? stdout : stderr;
   for (size_t start = 0; start <= text.size();) {
     const size_t end = std::min(text.find('\n', start), text.size());
-    std::fputs(formatted("[{}] [{}] {}\n", stamp.data(), level, text.substr(start, end - start)).c_str(), stream);
+    std::fputs(
+        formatted("[{}] [{}] {}\n", stamp.data(), level, without_controls(text.substr(start, end - start))).c_str(),
+        stream);
     start = end + 1;
   }
   std::fflush(stream);

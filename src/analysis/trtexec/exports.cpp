@@ -7,6 +7,7 @@
 #include "analysis/trtexec/console.h"
 #include "analysis/trtexec/setup.h"
 #include "base/files.h"
+#include "base/hash.h"
 #include "base/json.h"
 
 namespace cutaway::trtexec {
@@ -65,9 +66,12 @@ std::string values_text(const Tensor& tensor, std::string_view separator) {
 }
 
 void write_raw(std::string name, std::string_view direction, const Tensor& tensor) {
-  std::ranges::replace(name, '/', '_');
+  // A NUL would end the path early, and so let the model choose the whole of it.
+  std::ranges::replace_if(name, [](unsigned char letter) { return letter == '/' || letter < ' '; }, '_');
+  constexpr size_t kLongest = 150;
+  const std::string stem = name.size() > kLongest ? name.substr(0, kLongest) + digest(name).substr(0, 8) : name;
   const std::string path =
-      formatted("{}.{}.{}.{}.raw", name, direction, joined(tensor.shape(), "."), type_word(tensor.dtype()));
+      formatted("{}.{}.{}.{}.raw", stem, direction, joined(tensor.shape(), "."), type_word(tensor.dtype()));
   write_file(path, {{tensor.data<char>(), tensor.bytes()}});
   inform("Writing raw bindings for {} to {}", name, path);
 }
