@@ -16,14 +16,16 @@
 namespace cutaway {
 
 int64_t product(std::span<const int64_t> sizes) {
-  if (std::ranges::find(sizes, 0) != sizes.end()) return 0;
+  constexpr int64_t kMostElements = int64_t{1} << 56;
   int64_t total = 1;
+  // An empty tensor has strides too, so its other sizes must fit all the same.
   for (const int64_t size : sizes) {
-    if (__builtin_mul_overflow(total, size, &total) || total > int64_t{1} << 56) {
-      throw Error(codes::too_large, "a tensor of shape [{}] has too many elements", joined(sizes, ","));
+    if (size != 0 && (__builtin_mul_overflow(total, size, &total) || total > kMostElements || total < -kMostElements)) {
+      throw Error(codes::too_large, "a tensor of shape [{}] has too many elements", joined(sizes, ","))
+          .help("check the sizes: their product may be at most 2^56");
     }
   }
-  return total;
+  return std::ranges::find(sizes, 0) == sizes.end() ? total : 0;
 }
 
 Ints dense_strides(const Ints& sizes) {

@@ -68,6 +68,8 @@ Tensors evaluate(const Op& op, const Tensors& operands) {
   Values values;
   for (const Tensor& operand : operands) values.push_back(constant(graph, operand));
   const Ints shape = to_ints(op.infer(values).at(0).shape);
+  // Its other axes may be too long to loop over.
+  if (product(shape) == 0 && !op.is<Scatter>()) return {Tensor(op.infer(values).at(0).dtype, shape)};
   if (op.is_composite()) {
     graph.add_output("result", op.expand(values));
     return evaluate(graph, {});

@@ -21,6 +21,14 @@ Error damaged(const std::string& name, std::string_view format, const std::strin
       .help("download or save the image again");
 }
 
+// A few kilobytes can declare an image of any size.
+Ints sample_shape(int64_t height, int64_t width) {
+  constexpr int64_t kMostPixels = 1 << 27;
+  if (height * width <= kMostPixels) return {height, width, kChannels};
+  throw Error(codes::too_large, "the image has {}x{} pixels, and the limit is {} in all", width, height, kMostPixels)
+      .help("shrink or tile it, or give it as a .npy file");
+}
+
 // libpng's simplified interface would apply gamma to 16-bit samples; models are trained on the stored values.
 class PngReader {
  public:
@@ -41,7 +49,7 @@ class PngReader {
     png_read_update_info(png_, info_);
     const int64_t height = png_get_image_height(png_, info_);
     const int64_t width = png_get_image_width(png_, info_);
-    samples = Tensor(DType::u16, {height, width, kChannels});
+    samples = Tensor(DType::u16, sample_shape(height, width));
     for (int64_t row = 0; row < passes * height; ++row) {
       png_read_row(png_, samples.data<png_byte>() + row % height * png_get_rowbytes(png_, info_), nullptr);
     }
@@ -167,7 +175,7 @@ Tensor decode_jpeg(const Bytes& content, const std::string& name) {
   const int colour_space = tj3Get(decoder, TJPARAM_COLORSPACE);
   const bool is_ink = colour_space == TJCS_CMYK || colour_space == TJCS_YCCK;
 
-  Tensor samples(DType::u8, {height, width, kChannels});
+  Tensor samples(DType::u8, sample_shape(height, width));
   require(tj3Decompress8(decoder, bytes, content.size, samples.data<uint8_t>(), 0, is_ink ? TJPF_CMYK : TJPF_RGBA));
   Tensor image = as_image<uint8_t>(upright(samples, orientation_in(exif_of_jpeg(content.view()))), 1);
   if (is_ink) inks_to_colours(image);

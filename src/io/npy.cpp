@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr size_t kHeaderAlignment = 64;
+constexpr size_t kMostAxes = 64;
 
 struct NumpyType {
   std::string_view code;
@@ -65,6 +66,7 @@ class Header {
       const char* end = std::from_chars(rest.begin(), rest.end(), size).ptr;
       if (size < 0) throw damaged(name_, "its shape is not a list of sizes");
       sizes.push_back(size);
+      if (sizes.size() > kMostAxes) throw damaged(name_, "it has more axes than NumPy allows");
       rest.remove_prefix(end - rest.begin());
     }
     return sizes;

@@ -50,12 +50,20 @@ std::vector<std::pair<std::string, Tensor>> parse_npz(const Bytes& content, cons
   constexpr std::string_view kSuffix = ".npy";
   const Archive archive = open_archive(content, name);
   std::vector<std::pair<std::string, Tensor>> arrays;
+  double unpacked_bytes = 0;
   for (zip_int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
     zip_stat_t entry;
     if (zip_stat_index(archive.get(), index, 0, &entry) != 0) throw damaged(name, zip_strerror(archive.get()));
     const std::string member = entry.name;
     // macOS adds a file of attributes beside each one that it zips.
     if (!member.ends_with(kSuffix) || member.starts_with("__MACOSX/")) continue;
+    // Deflating, which is all that NumPy does, shrinks at most 1,032 times. Entries may also share their bytes.
+    constexpr double kMostExpansion = 1100;
+    if ((unpacked_bytes += static_cast<double>(entry.size)) > kMostExpansion * static_cast<double>(content.size)) {
+      throw Error(codes::too_large, "`{}` has {} bytes, and claims to unpack to {:.0f}", name, content.size,
+                  unpacked_bytes)
+          .help("save the arrays again, with `numpy.savez`");
+    }
     arrays.emplace_back(member.substr(0, member.size() - kSuffix.size()),
                         parse_npy(read_entry(archive.get(), entry, name), formatted("{}:{}", name, member)));
   }

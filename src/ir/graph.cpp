@@ -2,7 +2,30 @@
 
 #include <algorithm>
 
+#include "base/codes.h"
+
 namespace cutaway {
+namespace {
+
+constexpr int kMostAxes = 64;
+
+// Every value passes through here, so that later arithmetic on its sizes and strides cannot overflow.
+void require_possible(const Type& type) {
+  if (type.rank() > kMostAxes) {
+    throw Error(codes::too_large, "a tensor has {} axes, and the limit is {}", type.rank(), kMostAxes)
+        .help("merge neighbouring axes, with a Reshape");
+  }
+  Ints known;
+  for (const Size& size : type.shape) {
+    if (size.is_constant()) known.push_back(size.value());
+  }
+  if (std::ranges::any_of(known, [](int64_t size) { return size < 0; })) {
+    throw Error(codes::shape_mismatch, "the shape {} has a negative size", type.shape);
+  }
+  product(known);
+}
+
+}  // namespace
 
 Graph& Value::graph() const { return node_->graph(); }
 const Type& Value::type() const { return node_->types()[index_]; }
@@ -77,6 +100,7 @@ Node& Graph::add(const Op& op, Values operands) {
   }
   std::unique_ptr<Node> node(new Node(op));
   node->types_ = op.infer(operands);
+  for (const Type& type : node->types_) require_possible(type);
   node->operands_ = std::move(operands);
   node->origins_ = current_origins_;
   node->graph_ = this;

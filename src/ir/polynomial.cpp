@@ -14,6 +14,17 @@ bool atom_before(const std::shared_ptr<const Atom>& a, const std::shared_ptr<con
 
 [[noreturn]] void overflow() { throw Error(codes::too_large, "arithmetic on sizes overflows 64 bits"); }
 
+// A few nodes can square a formula, or nest it in itself twice, and a few more do so again.
+constexpr size_t kMostTerms = 1024;
+constexpr size_t kHighestDegree = 64;
+constexpr size_t kLongestText = 1 << 18;
+constexpr int kDeepest = 500;
+
+[[noreturn]] void too_intricate() {
+  throw Error(codes::too_large, "the formula for a size grows too long")
+      .help("give the model's inputs fixed sizes, with `cutaway edit --shapes`");
+}
+
 std::string term_text(const Monomial& monomial, int64_t coefficient) {
   if (monomial.empty()) return std::to_string(coefficient);
   std::string text = coefficient == 1 ? "" : coefficient == -1 ? "-" : std::to_string(coefficient) + "*";
@@ -64,6 +75,7 @@ void Polynomial::add(const Monomial& monomial, int64_t coefficient) {
   int64_t& sum = terms[monomial];
   if (__builtin_add_overflow(sum, coefficient, &sum)) overflow();
   if (sum == 0) terms.erase(monomial);
+  if (terms.size() > kMostTerms || monomial.size() > kHighestDegree) too_intricate();
 }
 
 void Polynomial::add_product(const Polynomial& factor, const Monomial& monomial, int64_t coefficient) {
@@ -81,6 +93,7 @@ std::optional<Size> Polynomial::divided_exactly(const Polynomial& divisor) const
   Polynomial quotient;
   for (Polynomial rest = *this; !rest.terms.empty();) {
     const auto& [monomial, coefficient] = *rest.terms.begin();
+    if (coefficient == INT64_MIN) overflow();
     if (coefficient % leading_coefficient != 0 || !std::ranges::includes(monomial, leading, atom_before)) return {};
     Monomial factor;
     std::ranges::set_difference(monomial, leading, std::back_inserter(factor), atom_before);
@@ -101,6 +114,12 @@ Size Polynomial::to_size() const {
     const auto [lower, upper] = term_bounds(monomial, coefficient);
     summary.lower += lower;
     summary.upper += upper;
+    for (const auto& atom : monomial) {
+      for (const Size& operand : atom->operands) {
+        if (!operand.is_constant()) summary.depth = std::max(summary.depth, operand.terms_->depth + 1);
+      }
+    }
+    if (summary.text.size() > kLongestText || summary.depth > kDeepest) too_intricate();
   }
   Size size;
   size.terms_ = std::make_shared<const Size::Terms>(std::move(summary));

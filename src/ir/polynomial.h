@@ -47,6 +47,7 @@ struct Size::Terms {
   std::string text;
   double lower;
   double upper;
+  int depth = 0;  // Of atoms within atoms.
 };
 
 }  // namespace cutaway

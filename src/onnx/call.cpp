@@ -105,6 +105,12 @@ Tensor Call::fixed(int position) const {
   const Value value = (*this)[position];
   if (value.type().count() == 0 && is_static(value.shape())) return {value.dtype(), to_ints(value.shape())};
   if (std::optional<Tensor> tensor = known().tensor(value)) return *tensor;
+  if (known().is_constant(value)) {
+    throw Error(codes::too_large, "{} needs the elements of `{}`, which would take too much time or memory to compute",
+                node_.op_type, node_.inputs.at(position))
+        .label(label(position))
+        .help("store them in the model, as an initializer");
+  }
   defer(*entries_[position], /*needs_elements=*/true);
 }
 
@@ -202,7 +208,8 @@ std::vector<std::string> Call::texts(std::string_view name) const {
 }
 
 Tensor Call::tensor(std::string_view name) const {
-  return scope_.session().source.tensor(*attribute(name, Kind::tensor, true)->tensor);
+  const StoredTensor& stored = *attribute(name, Kind::tensor, true)->tensor;
+  return scope_.session().tensor(stored);
 }
 
 const OnnxGraph& Call::subgraph(std::string_view name, size_t inputs, size_t outputs) const {

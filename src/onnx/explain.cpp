@@ -5,7 +5,6 @@
 
 #include "base/codes.h"
 #include "onnx/trace.h"
-#include "ops/generate.h"
 
 namespace cutaway::importer {
 namespace {
@@ -47,14 +46,14 @@ int operand_of(const Label& label, const OnnxNode& node, const Values& values, i
 
 SourceNode source_node(const OnnxNode& node) { return {node.display_name(), node.op_type, node.index, node.location}; }
 
-Diagnostic explained(Diagnostic fault, const OnnxNode& node, const std::vector<const Entry*>& operands, Target& target,
-                     int first_new) {
+Diagnostic explained(Diagnostic fault, const OnnxNode& node, const std::vector<const Entry*>& operands,
+                     const Scope& scope, int first_new) {
   fault.node = source_node(node);
   Values values;
   std::vector<Label> labels;
   for (const Entry* operand : operands) {
     const auto position = static_cast<int>(labels.size());
-    values.push_back(operand ? target.local(operand->datum).value : Value());
+    values.push_back(operand ? scope.target().local(operand->datum).value : Value());
     labels.push_back({position, node.inputs[position], operand ? to_string(operand->datum) : ""});
   }
   std::vector<Label> blamed;
@@ -66,31 +65,19 @@ Diagnostic explained(Diagnostic fault, const OnnxNode& node, const std::vector<c
   }
   std::erase_if(labels, [](const Label& label) { return label.tensor.empty(); });
   fault.labels = std::move(labels);
-  trace_upstream(fault, blamed, operands);
+  if (blamed.empty() || scope.session().may_search()) trace_upstream(fault, blamed, operands);
   if (fault.help.empty()) {
     fault.help.push_back(formatted("compare the node with the specification of {}", node.op_type));
   }
   return fault;
 }
 
-Data annotated_results(const OnnxGraph& graph, const OnnxNode& node, Graph& target) {
-  Data results(node.outputs.size());
-  for (size_t i = 0; i < results.size(); ++i) {
-    const auto stated = std::ranges::find(graph.annotations, node.outputs[i], &OnnxValue::name);
-    if (stated == graph.annotations.end() || stated->type.kind != OnnxType::Kind::tensor || !stated->type.shape)
-      continue;
-    const std::optional<DType> dtype = dtype_from_onnx(stated->type.element_type);
-    Shape shape;
-    for (const OnnxSize& size : *stated->type.shape)
-      shape.push_back(size.value ? *size.value : target.fresh_symbol("stated"));
-    if (dtype) results[i] = target.emit(Random{{*dtype, shape}});
-  }
-  return results;
-}
-
 Error undefined_error(const std::string& name, const OnnxGraph& graph, const Scope& scope) {
-  std::vector<std::string> names = scope.visible_names();
-  for (const OnnxNode& node : graph.nodes) std::ranges::copy(node.outputs, std::back_inserter(names));
+  std::vector<std::string> names;
+  if (scope.session().may_search()) {
+    names = scope.visible_names();
+    for (const OnnxNode& node : graph.nodes) std::ranges::copy(node.outputs, std::back_inserter(names));
+  }
   Error error(codes::undefined_tensor, "nothing defines the tensor `{}`", name);
   const std::optional<std::string> near = nearest_name(name, names);
   if (!near) return std::move(error).help("add the input, initializer or node that should give `{}`", name);
@@ -99,6 +86,8 @@ Error undefined_error(const std::string& name, const OnnxGraph& graph, const Sco
 }
 
 std::optional<std::string> nearest_name(const std::string& name, const std::vector<std::string>& candidates) {
+  constexpr size_t kLongestCompared = 500;  // Comparing takes the square of the length.
+  if (name.size() > kLongestCompared) return {};
   std::optional<std::string> best;
   size_t limit = std::max<size_t>(name.size() / 3, 1);
   for (const std::string& candidate : candidates) {

@@ -164,6 +164,11 @@ Deferral::Port port_of(const OnnxValue& value) {
 void import_graph(Session& session) {
   const OnnxModel& model = session.source.syntax;
   check_opset(model);
+  for (const OnnxGraph* graph : graphs_within(model.graph)) session.nodes_in_file += std::ssize(graph->nodes);
+  for (const OnnxFunction& function : model.functions) {
+    session.functions.emplace(function.name, &function);
+    session.nodes_in_file += std::ssize(function.body.nodes);
+  }
   const Ports declared = fed_inputs(model.graph);
   std::map<const OnnxValue*, std::vector<OnnxValue>> items;
   Ports inputs;

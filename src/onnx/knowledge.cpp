@@ -12,6 +12,20 @@ namespace {
 
 constexpr int64_t kMostElements = 64;
 constexpr int64_t kLargestSize = 2147483647;
+constexpr double kMostCheapWork = 1 << 16;
+
+// Nothing is known of what lies further up a chain than this, so that no chain overflows the stack.
+class Descent {
+ public:
+  explicit Descent(int& depth) : depth_(depth) { ++depth_; }
+  ~Descent() { --depth_; }
+  Descent(const Descent&) = delete;
+  Descent& operator=(const Descent&) = delete;
+  bool is_too_deep() const { return depth_ > 200; }
+
+ private:
+  int& depth_;
+};
 
 bool is_small(const Type& type) {
   const auto fits = [](const Size& size) { return size.is_constant() && size.value() <= kMostElements; };
@@ -101,6 +115,9 @@ Knowledge::Fact& Knowledge::fact(Value x) {
   Fact& result = place->second;
   if (!is_new) return result;
   const Op& op = x.node().op();
+  const Descent descent(depth_);
+  if (const Tensor* stored = constant_of(x)) budget_.add_weights(*(result.tensor = *stored));
+  if (descent.is_too_deep() && !result.tensor) return result;
   if (op.is<Input>() || op.is<Random>() || op.is<Sizes>() || op.role() == Role::dynamic) return result;
   // A slice of a constant can have a fixed size and yet begin at a symbol.
   const bool is_fixed = is_static(x.shape()) && (!op.is<Slice>() || is_static(op.as<Slice>()->starts)) &&
@@ -112,25 +129,39 @@ Knowledge::Fact& Knowledge::fact(Value x) {
     result.is_constant &= source.is_constant;
     result.is_cheap &= source.is_cheap;
   }
+  if (result.is_cheap) result.is_cheap = work_of(x.node()) <= kMostCheapWork;
   return result;
 }
 
 std::optional<Tensor> Knowledge::tensor(Value x) {
-  if (const Tensor* stored = constant_of(x)) return *stored;
-  Fact& known = fact(x);
-  if (known.is_constant && !known.tensor) {
+  if (!is_constant(x)) return {};
+  for (Values pending{x}; !pending.empty();) {
+    const Node& node = pending.back().node();
+    Fact& known = fact(pending.back());
+    if (known.tensor || known.is_too_costly) {
+      pending.pop_back();
+      continue;
+    }
+    const size_t waiting = pending.size();
     std::vector<Tensor> operands;
-    for (const Value operand : x.node().operands()) operands.push_back(*tensor(operand));
-    known.tensor = evaluate(x.node().op(), operands)[x.index()];
+    for (const Value operand : node.operands()) {
+      const Fact& source = fact(operand);
+      if (source.tensor) operands.push_back(*source.tensor);
+      if (!source.tensor && !source.is_too_costly) pending.push_back(operand);
+    }
+    if (pending.size() > waiting) continue;
+    known.is_too_costly = operands.size() < node.operands().size() || !(known.is_cheap || budget_.spend(node));
+    if (!known.is_too_costly) known.tensor = budget_.held(evaluate(node.op(), operands).front(), operands);
   }
-  return known.tensor;
+  return fact(x).tensor;
 }
 
 Elements Knowledge::elements(Value x) {
   if (!is_small(x.type())) return {};
   Fact& known = fact(x);
   if (!known.elements) {
-    known.elements = derive(x);
+    const Descent descent(depth_);
+    known.elements = descent.is_too_deep() ? Elements() : derive(x);
     known.elements->resize(x.type().count().value());
   }
   return *known.elements;
@@ -238,11 +269,12 @@ std::optional<Shape> Knowledge::sizes(Value x) {
 
 Shape Knowledge::read_sizes(Value x, Sign sign) {
   if (std::optional<Shape> known = sizes(x)) return *known;
-  if (is_constant(x)) return to_shape(tensor(x)->to_ints());
+  if (const std::optional<Tensor> values = tensor(x)) return to_shape(values->to_ints());
+  const Descent descent(depth_);
   Shape result;
   // Reading at the source gives all readers of one number the same symbol.
   const bool keeps_values = x.as<Cast>() && x.dtype() == DType::i64 && is_integer(x.operand(0).dtype());
-  if (x.as<Reshape>() || keeps_values || (x.as<Concat>() && x.rank() == 1)) {
+  if (!descent.is_too_deep() && (x.as<Reshape>() || keeps_values || (x.as<Concat>() && x.rank() == 1))) {
     for (const Value part : x.node().operands()) std::ranges::move(read_sizes(part, sign), std::back_inserter(result));
   } else {
     // Symbols are never negative, so a signed number is the difference of two.

@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "ir/graph.h"
+#include "evaluate/budget.h"
 
 namespace cutaway::importer {
 
@@ -24,7 +24,7 @@ enum class Sign : uint8_t { any, not_negative };
 class Knowledge {
  public:
   bool is_constant(Value x) { return fact(x).is_constant; }
-  std::optional<Tensor> tensor(Value x);  // Evaluates it, if it is constant.
+  std::optional<Tensor> tensor(Value x);  // Evaluates it, if it is constant and the budget allows.
 
   Elements elements(Value x);            // None, unless it is small.
   std::optional<Shape> sizes(Value x);   // If every element is a known integer.
@@ -43,6 +43,7 @@ class Knowledge {
   struct Fact {
     bool is_constant = false;
     bool is_cheap = false;  // It is constant, and so small, with all that it comes from, that evaluating costs nothing.
+    bool is_too_costly = false;
     std::optional<Tensor> tensor;
     std::optional<Elements> elements;
   };
@@ -55,6 +56,8 @@ class Knowledge {
 
   std::unordered_map<int64_t, Fact> facts_;
   std::set<std::string> axis_sizes_;
+  FoldingBudget budget_;
+  int depth_ = 0;  // Of the recursion towards operands.
 };
 
 Value sizes_value(Graph& graph, DType dtype, const Ints& shape, const Shape& values);  // A Constant, if they all are.

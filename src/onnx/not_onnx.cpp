@@ -88,6 +88,10 @@ Error not_onnx_error(const std::string& name, std::string_view content, const Sk
                  content.size() + skeleton.missing_bytes)
         .help("download or copy the model again, and check that the disk has room for it");
   }
+  if (has_deeper_subgraphs(content)) {
+    return Error(codes::too_large, "`{}` has subgraphs that are nested more than {} deep", name, kDeepestSubgraph)
+        .help("move the inner ones into functions");
+  }
   if (parse_tensor(content)) {
     return Error(codes::wrong_file_kind, "`{}` is an ONNX tensor, not an ONNX model", name).help(kGiveModel);
   }

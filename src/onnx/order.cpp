@@ -105,12 +105,16 @@ class Sorter {
 
   void report_cycle(const OnnxNode& first) {
     std::vector<std::string> names;
-    for (auto step = path_.rbegin(); step->first != &first; ++step) names.push_back(step->first->display_name());
+    constexpr size_t kMostNamed = 32;
+    auto step = path_.rbegin();
+    for (; step->first != &first && names.size() < kMostNamed; ++step) names.push_back(step->first->display_name());
     states_[first.index] = State::in_cycle;
     order_.in_cycles.push_back(&first);
     Error error = Error(codes::cycle, "`{}` depends on its own result", first.display_name())
                       .help("connect one of the inputs on the way to the tensor that was meant, or use a Loop");
-    if (!names.empty()) error.primary().notes.push_back("the result comes back through " + joined(names, ", "));
+    if (!names.empty())
+      error.primary().notes.push_back(formatted("the result comes back through {}{}", joined(names, ", "),
+                                                step->first == &first ? "" : ", and more"));
     order_.diagnostics.push_back(at(first, std::move(error), names));
   }
 

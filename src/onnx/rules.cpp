@@ -9,6 +9,12 @@
 namespace cutaway::importer {
 namespace {
 
+std::vector<std::string> standard_names() {
+  std::vector<std::string> names;
+  for (const Schema* schema : newest_schemas()) names.push_back(schema->name);
+  return names;
+}
+
 Error unknown_operator(const OnnxNode& node, int64_t opset) {
   if (!node.domain.empty()) {
     return Error(codes::unsupported_operator, "the operator {} of the domain `{}` is not known", node.op_type,
@@ -20,8 +26,7 @@ Error unknown_operator(const OnnxNode& node, int64_t opset) {
     return Error(codes::invalid_model, "{} does not exist in opset {}, which the model declares", node.op_type, opset)
         .help("export the model with opset {} or later", later);
   }
-  std::vector<std::string> names;
-  for (const Schema* schema : newest_schemas()) names.push_back(schema->name);
+  static const std::vector<std::string> names = standard_names();
   // TensorRT's plug-ins sit in the default domain too, so only a name that is nearly a standard one is surely wrong.
   const std::optional<std::string> near = nearest_name(node.op_type, names);
   Error error(near ? codes::invalid_model : codes::unsupported_operator, "{} is not an operator of ONNX", node.op_type);

@@ -15,20 +15,37 @@ namespace cutaway::importer {
 namespace {
 
 constexpr int kDeepestCall = 64;
-constexpr int64_t kMostInlinedNodes = 2'000'000;
+constexpr int64_t kFreeExpansion = 250'000;
+constexpr int64_t kExpansionPerNode = 50;
 
-const OnnxFunction* find_function(const OnnxModel& model, const OnnxNode& node) {
-  const auto found = std::ranges::find_if(model.functions, [&](const OnnxFunction& function) {
-    return function.name == node.op_type && function.domain == node.domain && function.overload == node.overload;
-  });
-  return found == model.functions.end() ? nullptr : &*found;
+const OnnxFunction* find_function(const Session& session, const OnnxNode& node) {
+  for (auto [each, end] = session.functions.equal_range(node.op_type); each != end; ++each) {
+    if (each->second->domain == node.domain && each->second->overload == node.overload) return each->second;
+  }
+  return nullptr;
+}
+
+Datum stand_in(Graph& graph, const Type& type) {
+  try {
+    return graph.emit(Random{type});
+  } catch (const Error&) {
+    return {};  // No tensor can have that type.
+  }
+}
+
+Datum stand_in(Graph& graph, const OnnxType& stated) {
+  const std::optional<DType> dtype = dtype_from_onnx(stated.element_type);
+  if (stated.kind != OnnxType::Kind::tensor || !stated.shape || !dtype) return {};
+  Shape shape;
+  for (const OnnxSize& size : *stated.shape) shape.push_back(size.value ? *size.value : graph.fresh_symbol("stated"));
+  return stand_in(graph, Type{*dtype, shape});
 }
 
 // Stands in for weights that cannot be read, so that the rest of the model is still checked.
 Datum placeholder(Graph& graph, const StoredTensor& stored) {
   const std::optional<DType> dtype = dtype_from_onnx(stored.element_type);
   if (!dtype || !stored.location || !is_float(*dtype)) return {};
-  return graph.emit(Random{{*dtype, to_shape(stored.shape)}});
+  return stand_in(graph, Type{*dtype, to_shape(stored.shape)});
 }
 
 }  // namespace
@@ -48,6 +65,22 @@ void Session::report(Diagnostic diagnostic) {
     return;
   }
   all.push_back(std::move(diagnostic));
+}
+
+void Session::expand_by(int64_t nodes) {
+  const int64_t limit = kFreeExpansion + kExpansionPerNode * nodes_in_file;
+  if (expansion > limit) throw Unknown();
+  if ((expansion += nodes) <= limit) return;
+  throw Error(codes::too_large, "functions and loops expand to more than {} nodes", limit)
+      .help("split the model, or shorten its loops");
+}
+
+Tensor Session::tensor(const StoredTensor& stored) {
+  if (!stored.sparse_indices) return source.tensor(stored);
+  // The indices outlive the import, and the copies that a function makes of an attribute share them.
+  const StoredTensor* key = stored.sparse_indices.get();
+  if (!expanded_tensors.contains(key)) expanded_tensors.emplace(key, source.tensor(stored));
+  return expanded_tensors.at(key);
 }
 
 Scope::Scope(Session& session, Target& target, const Opsets& opsets)
@@ -97,7 +130,7 @@ void Scope::define_initializers(const OnnxGraph& graph) {
   for (const StoredTensor& stored : graph.initializers) {
     Datum datum;
     try {
-      datum = constant(target_.graph, session_.source.tensor(stored));
+      datum = constant(target_.graph, session_.tensor(stored));
     } catch (Error& error) {
       error.primary().origins = {stored.name};
       session_.report(error.primary());
@@ -149,9 +182,8 @@ void Scope::import_node(const OnnxGraph& graph, const OnnxNode& node) {
                                   frame_.function->name);
     }
     if (frame_.function) throw;
-    if (error.primary().code.name == codes::unsupported_operator.name)
-      results = annotated_results(graph, node, target_.graph);
-    session_.report(explained(std::move(error.primary()), node, operands, target_, first_new));
+    if (error.primary().code.name == codes::unsupported_operator.name) results = annotated_results(graph, node);
+    session_.report(explained(std::move(error.primary()), node, operands, *this, first_new));
   }
   results.resize(node.outputs.size());
   for (const std::string& name : node.captures) operands.push_back(find(name));
@@ -161,14 +193,28 @@ void Scope::import_node(const OnnxGraph& graph, const OnnxNode& node) {
   }
 }
 
+// Stands in for the results of an operator that cannot run, where the model states their types, so that the nodes
+// after it are still checked.
+Data Scope::annotated_results(const OnnxGraph& graph, const OnnxNode& node) {
+  if (annotations_.empty()) {
+    for (const OnnxValue& value : graph.annotations) annotations_.emplace(value.name, &value.type);
+  }
+  Data results;
+  for (const std::string& name : node.outputs) {
+    const auto stated = annotations_.find(name);
+    results.push_back(stated == annotations_.end() ? Datum() : stand_in(target_.graph, *stated->second));
+  }
+  return results;
+}
+
 Data Scope::results_of(const OnnxGraph& graph, const OnnxNode& node, const std::vector<const Entry*>& operands) {
   for (size_t i = 0; i < operands.size(); ++i) {
     if (!operands[i] && !node.inputs[i].empty()) throw undefined_error(node.inputs[i], graph, *this);
   }
-  if (!shows_names_ && ++session_.inlined_nodes > kMostInlinedNodes) {
-    throw Error(codes::too_large, "functions and loops expand to more than {} nodes", kMostInlinedNodes)
-        .help("split the model, or shorten its loops");
-  }
+  // Copying a sequence takes as long as importing many nodes.
+  size_t items = 0;
+  for (const Entry* operand : operands) items += operand ? operand->datum.items.size() : 0;
+  session_.expand_by(1 + static_cast<int64_t>((operands.size() + items / 16) / 16));
   Data results = frame_.function ? dispatch(with_callers_attributes(node), operands) : dispatch(node, operands);
   for (Datum& result : results) {
     if (result.kind == Datum::Kind::unknown) session_.is_complete = false;
@@ -179,7 +225,7 @@ Data Scope::results_of(const OnnxGraph& graph, const OnnxNode& node, const std::
 
 Data Scope::dispatch(const OnnxNode& node, const std::vector<const Entry*>& operands) {
   const std::optional<PluginOperator> plugin = find_plugin(node.domain, node.op_type);
-  const OnnxFunction* function = plugin ? plugin->function : find_function(session_.source.syntax, node);
+  const OnnxFunction* function = plugin ? plugin->function : find_function(session_, node);
   const Operator* known = find_operator(node.domain, node.op_type);
   const auto declared = opsets_->find(node.domain);
   const int64_t opset = declared == opsets_->end() ? 1 : declared->second;
@@ -199,7 +245,9 @@ Data Scope::dispatch(const OnnxNode& node, const std::vector<const Entry*>& oper
 Data Scope::call(const OnnxFunction& function, const OnnxNode& caller, const std::vector<const Entry*>& arguments,
                  bool is_standard) {
   if (frame_.depth == kDeepestCall) {
-    throw Error(codes::cycle, "the function `{}` calls itself", function.name).help("write the repetition as a Loop");
+    throw Error(codes::cycle, "the function `{}` calls itself, or lies more than {} calls deep", function.name,
+                kDeepestCall)
+        .help("write the repetition as a Loop");
   }
   const OnnxGraph& body = function.body;
   if (arguments.size() > body.inputs.size() || caller.outputs.size() > body.outputs.size()) {

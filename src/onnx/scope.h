@@ -19,7 +19,8 @@ struct Entry {
   Datum datum;
   Source source = Source::node;
   const OnnxNode* producer = nullptr;
-  std::vector<const Entry*> upstream;  // What the producer read.
+  std::vector<const Entry*>
+      upstream;  // What the producer read. For an input of a subgraph: first, what is passed as it.
 };
 
 // Thrown for a node whose results cannot be told, when the cause has been dealt with already.
@@ -32,10 +33,23 @@ struct Session {
   Imported result;
   bool is_complete = true;     // No result has been unknown.
   bool has_all_shapes = true;  // Every input has a static shape.
-  int64_t inlined_nodes = 0;   // From function bodies and unrolled loops, which can multiply without end.
+  int64_t expansion = 0;
+  int searches = 0;
   std::unordered_map<const OnnxNode*, int> origins;
 
+  std::unordered_multimap<std::string_view, const OnnxFunction*> functions;  // The model's own, by name.
+  std::unordered_map<const StoredTensor*, Tensor> expanded_tensors;
+  int64_t nodes_in_file = 0;
+
   void report(Diagnostic diagnostic);
+
+  // Counts nodes as they are imported. Functions and loops repeat theirs, and can multiply without end.
+  void expand_by(int64_t nodes);
+
+  // Whether a fault may still be explained by a search of the graph. A model can have as many faults as nodes.
+  bool may_search() { return ++searches <= 100; }
+
+  Tensor tensor(const StoredTensor& stored);  // A sparse one is made dense only once.
 };
 
 // The names of one ONNX graph or function body, and the import of its nodes.
@@ -66,6 +80,7 @@ class Scope {
   void import_node(const OnnxGraph& graph, const OnnxNode& node);
   Data results_of(const OnnxGraph& graph, const OnnxNode& node, const std::vector<const Entry*>& operands);
   Data dispatch(const OnnxNode& node, const std::vector<const Entry*>& operands);
+  Data annotated_results(const OnnxGraph& graph, const OnnxNode& node);
   OnnxNode with_callers_attributes(const OnnxNode& node) const;
   void publish(const Entry& entry);
 
@@ -84,6 +99,7 @@ class Scope {
   Frame frame_;
   bool shows_names_ = true;  // Its names become aliases.
   std::unordered_map<std::string, Entry> entries_;
+  std::unordered_map<std::string_view, const OnnxType*> annotations_;  // Filled when first needed.
 };
 
 }  // namespace cutaway::importer

@@ -56,7 +56,7 @@ std::optional<Step> by_operator(const Entry& entry, int axis, const Size& size) 
                                : is_one_of(node, {"Gemm", "MatMul"}) && axis == entry.datum.value.rank() - 1;
   if (has_weights && entry.upstream.size() > 1) return any_axis_of(*entry.upstream[1], size);
   if (const OnnxAttribute* order = node.op_type == "Transpose" ? node.attribute("perm") : nullptr) {
-    return axis_of(first, static_cast<int>(order->integers.at(axis)), size);
+    return axis_of(first, axis < std::ssize(order->integers) ? static_cast<int>(order->integers[axis]) : -1, size);
   }
   if (is_one_of(node, {"Reshape", "Expand", "ConstantOfShape", "Resize"}) && holds(*entry.upstream.back(), size)) {
     return Step{entry.upstream.back()};
@@ -86,9 +86,25 @@ std::optional<Step> axis_source(const Entry& entry, int axis) {
   return Step{&first, axis == 0 ? 0 : first.datum.value.rank() - x.rank() + axis, true};
 }
 
+// From an input of a loop's body to what the loop passes as it. A Scan passes it with one more axis.
+std::optional<Step> argument_source(const Entry& input, std::optional<int> axis, const Size& size) {
+  const Entry& argument = *input.upstream.front();
+  if (!axis) return holds(argument, size) ? std::optional(Step{&argument}) : std::nullopt;
+  const int extra = argument.datum.value ? argument.datum.value.rank() - input.datum.value.rank() : 0;
+  const std::optional<Step> aligned = axis_of(argument, *axis + extra, size);
+  return aligned ? aligned : axis_of(argument, *axis, size);
+}
+
 SizeTrail followed(SizeTrail trail) {
-  for (Size size = trail.size; trail.end->producer && !trail.end->upstream.empty();) {
+  for (Size size = trail.size; !trail.end->upstream.empty();) {
     const OnnxNode* node = trail.end->producer;
+    if (!node) {
+      const std::optional<Step> outside = argument_source(*trail.end, trail.axis, size);
+      if (!outside) break;
+      trail.end = outside->entry;
+      trail.axis = outside->axis;
+      continue;
+    }
     const std::optional<Step> step =
         trail.axis ? axis_source(*trail.end, *trail.axis) : element_source(*trail.end, size);
     if (!trail.computed_by && (!step || step->computes)) trail.computed_by = node;

@@ -45,18 +45,17 @@ Tensor densified(const ModelSource& source, const StoredTensor& stored) {
   listed.sparse_indices = nullptr;
   listed.shape = {indices.rank() > 0 ? indices.shape()[0] : 0};
   const Tensor values = source.tensor(listed);
-  const Ints strides = indices.rank() == 2 ? dense_strides(stored.shape) : Ints{1};
   Tensor dense = Tensor::filled(values.dtype(), stored.shape, 0);
+  const Ints sizes = indices.rank() == 2 ? stored.shape : Ints{dense.count()};
   const auto refuse = [&] { return Error(codes::invalid_model, "the sparse `{}` has invalid indices", stored.name); };
-  if (indices.count() != values.count() * std::ssize(strides)) throw refuse();
+  if (indices.count() != values.count() * std::ssize(sizes)) throw refuse();
   for (int64_t i = 0, next = 0; i < values.count(); ++i) {
     int64_t position = 0;
-    for (const int64_t stride : strides) {
+    for (const int64_t size : sizes) {
       const int64_t index = indices.get(next++).integer();
-      if (index < 0 || index >= dense.count()) throw refuse();
-      position += index * stride;
+      if (index < 0 || index >= size) throw refuse();
+      position = position * size + index;
     }
-    if (position >= dense.count()) throw refuse();
     dense.set(position, values.get(i));
   }
   return dense;

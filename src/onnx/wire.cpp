@@ -55,6 +55,15 @@ class Cutter {
     return std::move(result_);
   }
 
+  bool goes_too_deep(std::string_view rest, Message message, int depth) {
+    if (depth > 3 * (kDeepestSubgraph + 1)) return true;
+    while (const std::optional<Field> field = take_field(rest, depth)) {
+      const Message child = child_of(message, field->number);
+      if (child != Message::other && goes_too_deep(field->payload, child, depth + 1)) return true;
+    }
+    return false;
+  }
+
  private:
   std::nullopt_t fail(int depth, uint64_t missing_bytes) {
     if (result_.state != Skeleton::State::whole) return std::nullopt;
@@ -132,5 +141,7 @@ class Cutter {
 }  // namespace
 
 Skeleton skeleton_of(std::string_view file) { return Cutter(file).run(); }
+
+bool has_deeper_subgraphs(std::string_view file) { return Cutter(file).goes_too_deep(file, Message::model, 0); }
 
 }  // namespace cutaway

@@ -20,4 +20,7 @@ struct Skeleton {
 
 Skeleton skeleton_of(std::string_view file);
 
+constexpr int kDeepestSubgraph = 30;  // Protobuf reads messages 100 deep, and each subgraph takes three.
+bool has_deeper_subgraphs(std::string_view file);
+
 }  // namespace cutaway

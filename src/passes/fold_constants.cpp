@@ -1,6 +1,9 @@
+#include "passes/fold_constants.h"
+
 #include <algorithm>
 
 #include "base/mapped_pages.h"
+#include "evaluate/control_flow.h"
 #include "evaluate/evaluate.h"
 #include "passes/match.h"
 #include "passes/rules.h"
@@ -12,8 +15,9 @@ namespace {
 // Masks and position tables are worth storing up to this many elements. Beyond it, a result may not outgrow its
 // operands.
 constexpr int64_t kSmall = 1 << 20;
-// The reference evaluator does about this many multiply-adds in a second.
-constexpr int64_t kLongestProduct = 1 << 29;
+constexpr int64_t kLongestProduct = 1 << 29;  // In multiply-adds.
+
+thread_local FoldingBudget* budget = nullptr;
 
 bool is_small(Value x) { return is_static(x.shape()) && x.type().count().value() <= kSmall; }
 
@@ -53,6 +57,10 @@ bool takes_long(Value root) {
 
 Outcome fold(Rewriter& rewriter, Value root) {
   if (takes_long(root)) return rewriter.missed("computing {} while building would take too long", root.type());
+  ensure(budget != nullptr, "constants are folded outside a FoldingScope");
+  if (!budget->spend(root.node())) {
+    return rewriter.missed("folding has used up its time or memory, so {} is computed on each run", root.type());
+  }
   std::vector<Tensor> operands;
   for (const Value operand : root.node().operands()) {
     const Tensor& stored = *constant_of(beneath_broadcast(operand));
@@ -60,7 +68,7 @@ Outcome fold(Rewriter& rewriter, Value root) {
   }
   const auto replace_by = [&](Tensor result) {
     for (const Tensor& operand : operands) release_mapped_pages(operand.data(), operand.bytes());
-    return rewriter.replace(root, constant(root.graph(), std::move(result)));
+    return rewriter.replace(root, constant(root.graph(), budget->held(std::move(result), operands)));
   };
   if (std::optional<Tensor> quick = evaluate_on_weights(root.node().op(), operands))
     return replace_by(*std::move(quick));
@@ -84,10 +92,29 @@ Outcome fold_small(Rewriter& rewriter, Value root) {
   return is_small(root) || root.as<Reshape>() ? fold(rewriter, root) : Outcome::no_match;
 }
 
+void add_weights_within(const Graph& graph) {
+  for (const Node* node : graph.nodes()) {
+    if (const auto* weights = node->op().as<Constant>()) budget->add_weights(weights->tensor);
+    for (const auto& subgraph : subgraphs_of(*node)) add_weights_within(*subgraph);
+  }
+}
+
 constexpr Rule kAny[] = {{"fold_constants", fold_any}};
 constexpr Rule kSmallOnly[] = {{"fold_constants", fold_small}};
 
 }  // namespace
+
+FoldingScope::FoldingScope() {
+  if (!budget) budget = &own_;
+}
+
+FoldingScope::FoldingScope(const Graph& graph) : FoldingScope() {
+  if (budget == &own_) add_weights_within(graph);
+}
+
+FoldingScope::~FoldingScope() {
+  if (budget == &own_) budget = nullptr;
+}
 
 Rules fold_constants() { return kAny; }
 Rules fold_small_constants() { return kSmallOnly; }

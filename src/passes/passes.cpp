@@ -1,6 +1,7 @@
 #include "passes/passes.h"
 
 #include "base/log.h"
+#include "passes/fold_constants.h"
 #include "passes/rules.h"
 
 namespace cutaway {
@@ -33,6 +34,7 @@ void run_pass(Graph& graph, std::string_view name, std::initializer_list<Rules> 
 }  // namespace
 
 void optimise(Graph& graph, Precision precision) {
+  const FoldingScope folding(graph);
   run_pass(graph, "tidy", {});
   transform_subgraphs(graph, optimise, precision);  // After folding, so that they get what they capture as constants.
   run_pass(graph, "recognise", {recognise_activations(), recognise_norms(), recognise_attention()});
@@ -52,6 +54,7 @@ void optimise(Graph& graph, Precision precision) {
 }
 
 void simplify(Graph& graph) {
+  const FoldingScope folding;  // What was folded before must not count as weights now.
   run_pass(graph, "simplify", {simplify_attention(), settle_transposes()}, fold_small_constants());
 }
 

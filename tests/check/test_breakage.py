@@ -7,6 +7,7 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
+from tests.support.models import write_model
 from tests.support.program import run_json
 
 
@@ -129,3 +130,20 @@ def test_the_unbroken_networks_are_clean(tmp_path):
     for seed in range(20):
         path = Network(random.Random(seed)).save(tmp_path / "model.onnx")
         assert run_json("check", path)["diagnostics"] == [], seed
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        "y = Loop(trips, , h) <body = b (int64 i, bool c, v) => (bool c, o) { [inner] o = MatMul(v, w) }>",
+        "y = Loop(trips, , x) <body = b (int64 i, bool c, v) => (bool c, o) { [inner] o = MatMul(h, w) }>",
+        "y = Scan(h) <num_scan_inputs = 1, body = b (v) => (o) { [inner] o = MatMul(v, w) }>",
+    ],
+    ids=["carried", "captured", "scanned"],
+)
+def test_a_size_in_a_body_is_traced_to_the_outer_graph(node, tmp_path):
+    graph = f"g (float[8,4] x, int64 trips) => (y) {{ [widen] p = MatMul(x, wide) h = Relu(p) {node} }}"
+    weights = {"wide": np.ones((4, 6), np.float32), "w": np.ones((5, 5), np.float32)}
+    (error,) = run_json("check", write_model(tmp_path / "model.onnx", graph, **weights), status=1)["diagnostics"]
+    assert error["node"] == "inner"
+    assert "this 6 comes from axis 1 of the weight `wide`, through `widen` (MatMul)" in error["notes"]

@@ -1,8 +1,8 @@
 #include "base/codes.h"
 #include "base/render.h"
-#include "evaluate/evaluate.h"
 #include "onnx/edit/graphs.h"
 #include "onnx/edit/transforms.h"
+#include "onnx/knowledge.h"
 
 namespace cutaway::edit {
 namespace {
@@ -75,7 +75,18 @@ std::vector<Tensor> evaluated(const Draft& draft, const Imported& analysis, cons
   const Imported imported = import_model(part.model());
   if (has_errors(imported.diagnostics)) throw Error(imported.diagnostics);
   ensure(imported.graph.has_value(), "constants wait for no input");
-  return evaluate(*imported.graph, {});
+  importer::Knowledge knowledge;
+  for (const Node* node : imported.graph->nodes()) knowledge.is_constant(node->result());  // In order, so none is deep.
+  std::vector<Tensor> values;
+  for (const auto& [name, value] : imported.graph->outputs()) {
+    const std::optional<Tensor> tensor = knowledge.tensor(value);
+    if (!tensor) {
+      throw Error(codes::too_large, "folding `{}` would take too much time or memory", name)
+          .help("leave the model unfolded: the nodes then run with it");
+    }
+    values.push_back(*tensor);
+  }
+  return values;
 }
 
 int fold_nodes(Draft& draft, const Imported& analysis) {

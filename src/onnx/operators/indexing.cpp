@@ -12,6 +12,7 @@ constexpr int64_t kMostCheckedIndices = 1 << 20;
 // Indices that are constant are checked now, and the others when the model runs.
 void check_indices(Call& n, int first_axis, int depth = 1) {
   if (depth == 0 || !n.known().is_constant(n[1]) || n.length(1) > kMostCheckedIndices) return;
+  if (!n.known().tensor(n[1])) return;
   int64_t position = 0;
   for (const int64_t index : n.ints(1)) {
     const int64_t axis = first_axis + position++ % depth;
@@ -144,7 +145,7 @@ Value non_zero(Graph& graph, Value x) {
 }
 
 Value positions_of_non_zero(Call& n) {
-  if (!n.known().is_constant(n[0]) || n[0].rank() != 1) return non_zero(n.graph(), n[0]);
+  if (n[0].rank() != 1 || !n.known().tensor(n[0])) return non_zero(n.graph(), n[0]);
   // Old exporters write arange(n) as NonZero(ones(n)).
   const std::vector<double> values = n.fixed(0).to_reals();
   Ints positions = identity_permutation(static_cast<int>(values.size()));

@@ -19,7 +19,15 @@ Data run_body(Call& n, Target& target, const OnnxGraph& body, const Data& argume
   for (int position = 0; position < n.count(); ++position) {
     if (n.entry(position)) upstream.push_back(n.entry(position));
   }
-  for (size_t i = 0; i < arguments.size(); ++i) scope.define(body.inputs[i].name, arguments[i], upstream);
+  const int skipped = std::max(n.count() - static_cast<int>(arguments.size()), 0);  // Scan's lengths, in opset 8.
+  size_t items = 0;
+  for (int i = 0; i < std::ssize(arguments); ++i) {
+    Entry& input = scope.define(body.inputs[i].name, arguments[i], upstream);
+    if (i + skipped < n.count() && n.entry(i + skipped))
+      input.upstream.insert(input.upstream.begin(), n.entry(i + skipped));
+    items += arguments[i].items.size();
+  }
+  scope.session().expand_by(1 + static_cast<int64_t>(body.initializers.size() + (arguments.size() + items / 16) / 16));
   Data results = scope.run(body);
   if (std::ranges::count(results, Datum::Kind::unknown, &Datum::kind) > 0) throw Unknown();
   return results;
