@@ -153,7 +153,7 @@ void Gemm::multiply(const Launch& launch, int thread, const Job& job) const {
     for (int64_t column = job.columns.first; column < end; column += width_) {
       const Target target = job.target.shifted(0, column - job.columns.first);
       simd::Multiplication part{.left = {table.starts + slice.first / table.depth * table.stride, table.stride,
-                                         slice.segments, slice.depth, first_channel + slice.first % table.depth},
+                                         slice.segments, slice.depth, first_channel + slice.first % table.depth, table.padding},
                                 .rows = job.rows,
                                 .columns = panel_columns(column),
                                 .out = target.out,

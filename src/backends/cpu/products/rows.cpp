@@ -118,7 +118,7 @@ simd::RowTable RowFinder::find(const void* operand, const void* padding, int64_t
       }
     }
   }
-  return {starts, count, segments(), depth_};
+  return {starts, count, segments(), depth_, 0, padding};
 }
 
 }  // namespace cutaway::cpu

@@ -117,12 +117,12 @@ HWY_INLINE void add_step(Integers (&sums)[kRows][kVectors], const uint8_t* const
     const Words quad = splat_quad(left[r] + k);
     CUTAWAY_UNROLL
     for (int v = 0; v < kVectors; ++v) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
       // Left to the compiler, all products come first, or the sums move from register to register. Both spill.
-      if constexpr (kLanes == 4) {
-        sums[r][v] += product(quad, right[v]);
-      } else {
-        asm volatile("vpaddd %1, %0, %0" : "+v"(sums[r][v].raw) : "v"(product(quad, right[v]).raw));
-      }
+      asm volatile("vpaddd %1, %0, %0" : "+v"(sums[r][v].raw) : "v"(product(quad, right[v]).raw));
+#else
+      sums[r][v] += product(quad, right[v]);
+#endif
     }
   }
 }

@@ -18,6 +18,17 @@ namespace {
 
 constexpr int kStepsAtOnce = kLanes == 16 ? 2 : 4;  // Between two prefetches of the next panel.
 
+HWY_INLINE void add_product(Floats& sum, Floats x, Floats y) {
+#if HWY_TARGET == HWY_AVX2
+  // Left to the compiler, the sums move from register to register, and some spill.
+  auto in_place = sum.raw;
+  asm("vfmadd231ps %2, %1, %0" : "+x"(in_place) : "x"(x.raw), "x"(y.raw));
+  sum.raw = in_place;
+#else
+  sum = hn::MulAdd(x, y, sum);
+#endif
+}
+
 template <int kRows, int kVectors>
 HWY_INLINE void add_products(Floats (&sums)[kRows][kVectors], const float* const (&left)[kRows], int64_t k,
                              const float* panel) {
@@ -28,7 +39,7 @@ HWY_INLINE void add_products(Floats (&sums)[kRows][kVectors], const float* const
   for (int r = 0; r < kRows; ++r) {
     const Floats x = splat(left[r][k]);
     CUTAWAY_UNROLL
-    for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(x, right[v], sums[r][v]);
+    for (int v = 0; v < kVectors; ++v) add_product(sums[r][v], x, right[v]);
   }
 }
 
@@ -71,12 +82,14 @@ HWY_NOINLINE void multiply_tile(const Multiplication& job, int64_t row, const ch
   int64_t next_row = kRows * stride;
   const int64_t next_end = std::min<int64_t>(2 * kRows, job.rows - row) * stride;
   for (int64_t segment = 0; segment < job.left.segments; ++segment) {
+    const void* const* starts = job.left.starts + segment * job.left.stride + row;
+    if (HWY_UNLIKELY(starts[0] == job.left.padding) && std::count(starts, starts + kRows, starts[0]) == kRows) {
+      panel += job.left.depth * kWidth;
+      continue;
+    }
     const float* left[kRows];
     CUTAWAY_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      const void* start = job.left.starts[segment * job.left.stride + row + r];
-      left[r] = static_cast<const float*>(start) + job.left.offset + job.left.depth;
-    }
+    for (int r = 0; r < kRows; ++r) left[r] = static_cast<const float*>(starts[r]) + job.left.offset + job.left.depth;
     const auto add_several = [&](int64_t k) {
       __builtin_prefetch(ahead, 0, 2);
       ahead += ahead_step;

@@ -27,6 +27,7 @@ struct RowTable {
   int64_t segments = 1;
   int64_t depth = 0;
   int64_t offset = 0;  // In elements, added to every start.
+  const void* padding = nullptr;  // The start of segments that lie outside the image, which need not be multiplied.
 };
 
 // Memory to bring into the second-level cache meanwhile, a little with every step.
