@@ -105,6 +105,21 @@ void load_elements(const Operation& operation, void* buffer, const Tile& into, c
   }
 }
 
+void load_columns(const Address& address, const void* buffer, const Tile into, const Frame& frame, int64_t rows,
+                  int64_t columns) {
+  int64_t indices[kChunk];
+  for (int64_t column = 0; column < columns; column += kChunk) {
+    const int64_t count = std::min(kChunk, columns - column);
+    evaluate(address.index, frame, 0, column, count, indices);
+    for (int64_t row = 0; row < rows; ++row) {
+      const uint32_t* from = static_cast<const uint32_t*>(buffer) + row * address.row_stride;
+      uint32_t* to = into.row<uint32_t>(row) + column;
+#pragma GCC unroll 8
+      for (int64_t i = 0; i < count; ++i) std::memcpy(to + i, from + indices[i], sizeof(uint32_t));
+    }
+  }
+}
+
 int64_t rows_of(const Operation& operation, const Frame& frame) { return operation.has_rows ? frame.rows : 1; }
 int64_t columns_of(const Operation& operation, const Frame& frame) { return operation.has_columns ? frame.columns : 1; }
 
@@ -121,6 +136,10 @@ Tile run_load(const Operation& operation, const Tile& into, const Frame& frame) 
   const int64_t rows = rows_of(operation, frame);
   const int64_t columns = columns_of(operation, frame);
 
+  if (access.mode == Access::Mode::by_columns) {
+    load_columns(access.address, buffer, into, frame, rows, columns);
+    return into;
+  }
   if (access.mode == Access::Mode::by_elements) {
     for (int64_t row = 0; row < rows; ++row) {
       for (int64_t column = 0; column < columns; column += kChunk) {

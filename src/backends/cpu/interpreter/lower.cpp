@@ -174,6 +174,7 @@ class Lowering {
 
   int load(const Instruction& instruction) {
     Operation operation = accessing(Kind::load, instruction, lane_type(instruction.dtype));
+    if (loads_by_columns(instruction, rows_, columns_)) operation.access.mode = Access::Mode::by_columns;
     const bool unit_steps = operation.access.mode == Access::Mode::by_elements || operation.access.address.step == 1;
     operation.function = conversion_function(instruction.dtype, operation.dtype, unit_steps);
     operation.bits = bits_of(operation.dtype, instruction.value);

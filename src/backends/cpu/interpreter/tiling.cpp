@@ -51,7 +51,7 @@ double cost_of(const Kernel& kernel, const Tiling& tiling, const AxisSteps& rows
     if (instruction.kind == Kind::reduce && tiling.column_axis >= kernel.parallel_axes) cost += 20 / width;
     if (instruction.kind != Kind::load && instruction.kind != Kind::store) continue;
     if (!columns.is_regular(instruction)) {
-      cost += 10;
+      cost += loads_by_columns(instruction, rows, columns) ? 1 + 9 / height : 10;
       continue;
     }
     if (!rows.is_regular(instruction)) cost += 40 / width;
@@ -105,6 +105,11 @@ std::optional<int64_t> AxisSteps::stride(const Index& index) const {
 bool AxisSteps::is_regular(const Instruction& access) const {
   return stride(access.index) &&
          std::ranges::all_of(access.guards, [&](const Guard& guard) { return stride(guard.index).has_value(); });
+}
+
+bool loads_by_columns(const Instruction& access, const AxisSteps& rows, const AxisSteps& columns) {
+  return access.kind == Kind::load && (access.dtype == DType::f32 || access.dtype == DType::i32) &&
+         access.guards.empty() && !columns.is_regular(access) && rows.is_regular(access);
 }
 
 Tiling tiling_along(const Kernel& kernel, int row_axis, int column_axis) {

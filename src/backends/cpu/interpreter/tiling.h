@@ -52,6 +52,9 @@ class AxisSteps {
   std::vector<bool> varies_;
 };
 
+// Whether a load has no stride along the columns, but addresses that one row can work out for all, as in a resize.
+bool loads_by_columns(const Instruction& access, const AxisSteps& rows, const AxisSteps& columns);
+
 // The `position` instructions that an instruction's index and guards read.
 std::vector<int> positions_of(const Instruction& instruction);
 
