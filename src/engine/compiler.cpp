@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
 
 #include "backends/reference/backend.h"
 #include "base/codes.h"
@@ -11,6 +12,7 @@
 #include "engine/devices.h"
 #include "engine/joins.h"
 #include "engine/refine.h"
+#include "engine/shared_steps.h"
 #include "passes/passes.h"
 
 namespace cutaway {
@@ -218,7 +220,8 @@ Compiler::Task Compiler::joint_task(const Task& first, const Task& second, std::
           first.heading + "\n  joined with " + second.heading};
 }
 
-std::shared_ptr<const CompiledPlan> Compiler::compile(const Graph& graph, const Bindings& bindings) {
+std::shared_ptr<const CompiledPlan> Compiler::compile(const Graph& graph, const Bindings& bindings,
+                                                      const CompiledPlan* previous) {
   const std::scoped_lock lock(mutex_);
   const Stopwatch clock;
   const auto plan = std::make_shared<CompiledPlan>();
@@ -256,7 +259,7 @@ std::shared_ptr<const CompiledPlan> Compiler::compile(const Graph& graph, const 
     tasks[join.second] = &pairs[std::ranges::find(joins, join.first, &Join::first) - joins.begin()];
   }
   std::erase(tasks, nullptr);
-  Steps steps = build_steps(tasks, plan->work);
+  Steps steps = build_steps(tasks, plan->work, previous);
   refine(tasks, *plan, schedule.outputs, steps);
   static_cast<Assembly&>(*plan) = assemble(plan->graph, plan->work, schedule.outputs, steps, weights_);
   code_->forget_the_rest();
@@ -287,23 +290,31 @@ void Compiler::refine(const std::vector<const Task*>& tasks, CompiledPlan& plan,
   }
 }
 
-Steps Compiler::build_steps(const std::vector<const Task*>& tasks, std::vector<Work>& work) {
+Steps Compiler::build_steps(const std::vector<const Task*>& tasks, std::vector<Work>& work,
+                            const CompiledPlan* previous) {
+  for (const Task* task : tasks) work.push_back(task->work);
+  Steps steps = previous && !is_building_ ? steps_from(*previous, work) : Steps(work.size());
+  const auto twins = is_building_ ? std::vector<std::optional<size_t>>(work.size()) : find_twins(work, steps);
+
   // The first layer of each signature comes first, since the others would only wait for its code.
   std::vector<std::pair<int, size_t>> order;
   std::map<std::string, int> seen;
-  for (const Task* task : tasks) {
-    order.emplace_back(seen[task->work.choice.key]++, work.size());
-    work.push_back(task->work);
+  for (size_t layer = 0; layer < work.size(); ++layer) {
+    if (!steps[layer] && !twins[layer]) order.emplace_back(seen[work[layer].choice.key]++, layer);
   }
   std::ranges::sort(order);
 
-  Steps steps(tasks.size());
-  journal_.begin("planning", static_cast<int>(tasks.size()));
+  journal_.begin("planning", static_cast<int>(order.size()));
   ThreadPool::shared().for_each(std::ssize(order), [&](int64_t job, int /*thread*/) {
     const size_t index = order[job].second;
     steps[index] = build_step(*tasks[index], work[index].choice);
     journal_.advance();
   });
+  for (size_t layer = 0; layer < work.size(); ++layer) {
+    if (!twins[layer]) continue;
+    steps[layer] = twin_of(steps[*twins[layer]]);
+    work[layer].choice = work[*twins[layer]].choice;
+  }
   return steps;
 }
 

@@ -35,7 +35,9 @@ class Compiler {
   void end_build();
 
   // The graph must have no dynamic nodes, and no symbols that `bindings` lacks.
-  std::shared_ptr<const CompiledPlan> compile(const Graph& graph, const Bindings& bindings);
+  // Layers that are just as in `previous`, a plan of the same graph, share its steps.
+  std::shared_ptr<const CompiledPlan> compile(const Graph& graph, const Bindings& bindings,
+                                              const CompiledPlan* previous = nullptr);
 
   Findings findings() const;
   bool adopt(const Findings& findings);  // Returns false, and takes nothing, if they hold for another machine.
@@ -51,7 +53,7 @@ class Compiler {
   Task joint_task(const Task& first, const Task& second, std::vector<Tactic> tactics);
   std::shared_ptr<const Step> build_step(const Task& task, Choice& choice);
   void refine(const std::vector<const Task*>& tasks, CompiledPlan& plan, const Values& outputs, Steps& steps);
-  Steps build_steps(const std::vector<const Task*>& tasks, std::vector<Work>& work);
+  Steps build_steps(const std::vector<const Task*>& tasks, std::vector<Work>& work, const CompiledPlan* previous);
 
   std::string forced_tactic_;
   Precision precision_;

@@ -50,7 +50,9 @@ std::shared_ptr<const CompiledPlan> Stage::plan_for(const Bindings& bindings, Co
   // Threads that have their plan go on meanwhile, and those that want the same one wait for it.
   const std::scoped_lock compiling(compile_mutex_);
   if (auto plan = find()) return plan;
-  std::shared_ptr<const CompiledPlan> plan = compiler.compile(graph, key);
+  std::shared_ptr<const CompiledPlan> plan;
+  if (const std::scoped_lock lock(cache_mutex_); !cache_.empty()) plan = cache_.front().second;
+  plan = compiler.compile(graph, key, plan.get());
   const std::scoped_lock lock(cache_mutex_);
   if (cache_.size() == kMostPlans) cache_.pop_back();
   cache_.emplace_front(std::move(key), plan);

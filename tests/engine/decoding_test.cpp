@@ -3,7 +3,7 @@
 
 #include "backends/cuda/backend_on.h"
 #include "engine/devices.h"
-#include "engine/engine.h"
+#include "engine/fake_backend.h"
 #include "evaluate/evaluate.h"
 #include "runtime/host_device.h"
 #include "support/graphs.h"
@@ -66,6 +66,28 @@ Ints steps_that_compile(const BuildOptions& options, int64_t steps, std::optiona
     if (texts.size() > known) compiling.push_back(past);
   }
   return compiling;
+}
+
+TEST(Decoding, BuildsALayerOnlyIfItChangesAndOnlyOnceIfItRepeats) {
+  const auto make = [] {
+    Graph graph;
+    for (const std::string name : {"a", "b"}) {
+      graph.add_output("negated_" + name, -graph.add_input(name, {DType::f32, {Size::symbol("past"), 4}}));
+      graph.add_output("scaled_" + name,
+                       graph.add_input("other_" + name, graph.inputs().back().type()) * random_constant(graph, {4}));
+      graph.add_output("fixed_" + name,
+                       matmul(graph.add_input("token_" + name, {DType::f32, {1, 4}}), random_constant(graph, {4, 4})));
+    }
+    return graph;
+  };
+  FakeGpu gpu;
+  const Graph graph = make();
+  Context context = Engine::build(make(), gpu.options()).create_context();
+  gpu.builds = 0;
+  const std::vector<Tensor> inputs = inputs_for(graph, 6);
+  EXPECT_THAT(context.run(inputs), AreCloseTo(evaluate(graph, inputs)));
+  EXPECT_EQ(context.describe().layers.size(), 6);
+  EXPECT_EQ(gpu.builds, 3);  // One negation, and both scalings, whose constants differ.
 }
 
 // Takes kernels, and neither compiles nor runs them.

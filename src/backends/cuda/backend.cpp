@@ -76,7 +76,7 @@ class CudaBackend final : public Backend {
     std::vector<Tactic> tactics;
     for (GeneratedKernel& kernel : generate(group.kernel, buffer_counts(group), target())) {
       tactics.push_back({kernel.name, [&gpu = *gpu_, source = std::move(kernel.source)](WeightStore& /*weights*/) {
-                           return kernel_step(gpu, source);
+                           return kernel_step(gpu, source());
                          }});
     }
     return tactics;

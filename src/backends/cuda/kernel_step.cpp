@@ -22,7 +22,7 @@ std::unique_ptr<Step> kernel_step(Gpu& gpu, const KernelSource& source) {
 }
 
 std::unique_ptr<Step> generated_step(Gpu& gpu, const Kernel& kernel, BufferCounts buffers) {
-  return kernel_step(gpu, generate(kernel, buffers, gpu.target()).front().source);
+  return kernel_step(gpu, generate(kernel, buffers, gpu.target()).front().source());
 }
 
 }  // namespace cutaway::cuda

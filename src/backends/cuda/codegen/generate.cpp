@@ -271,15 +271,15 @@ std::string preamble(const BufferCounts& buffers) {
 }
 
 std::vector<GeneratedKernel> generate(const Kernel& kernel, const BufferCounts& buffers, const Target& target) {
-  if (buffers.sizes_vary) {
-    const Mapping mapping = mapping_for_similar_sizes(kernel, target);
-    return {
-        {to_string(mapping) + ", any size", with_sizes_as_arguments(KernelPrinter(kernel, buffers, mapping).print())}};
-  }
+  const std::vector<Mapping> mappings =
+      buffers.sizes_vary ? std::vector{mapping_for_similar_sizes(kernel, target)} : choose_mappings(kernel, target);
   std::vector<GeneratedKernel> kernels;
-  for (const Mapping& mapping : choose_mappings(kernel, target)) {
-    if (std::ranges::count(kernels, to_string(mapping), &GeneratedKernel::name) > 0) continue;
-    kernels.push_back({to_string(mapping), KernelPrinter(kernel, buffers, mapping).print()});
+  for (const Mapping& mapping : mappings) {
+    const std::string name = to_string(mapping) + (buffers.sizes_vary ? ", any size" : "");
+    if (std::ranges::count(kernels, name, &GeneratedKernel::name) > 0) continue;
+    kernels.push_back({name, [&kernel, buffers, mapping] {
+                         return with_sizes_as_arguments(KernelPrinter(kernel, buffers, mapping).print());
+                       }});
   }
   return kernels;
 }

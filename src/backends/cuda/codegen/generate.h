@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -13,7 +14,7 @@ struct BufferCounts {
   int inputs = 0;
   int outputs = 0;
   std::vector<bool> constants;  // Inputs that no kernel writes, which are loaded early. It may be shorter than they.
-  bool sizes_vary = false;      // As in Group. The text must then go through with_sizes_as_arguments().
+  bool sizes_vary = false;      // As in Group.
 
   bool is_constant(int input) const { return input < std::ssize(constants) && constants[input]; }
 };
@@ -22,10 +23,11 @@ BufferCounts buffer_counts(const Group& group);
 
 struct GeneratedKernel {
   std::string name;  // Of this way to map the loops onto threads: "rows 32x8".
-  KernelSource source;
+  std::function<KernelSource()> source;
 };
 
-// A few ways to run the kernel, the likely fastest first. There is always at least one.
+// A few ways to run the kernel, the likely fastest first. There is always at least one. Listing them prints
+// nothing yet, so the kernel must outlive them.
 std::vector<GeneratedKernel> generate(const Kernel& kernel, const BufferCounts& buffers, const Target& target);
 
 // What every kernel begins with: kernels/prelude.cuh, the namespace `fused`, and `struct Buffers`.

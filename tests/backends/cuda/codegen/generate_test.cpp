@@ -71,12 +71,12 @@ class Generated : public testing::Test {
 
   void collect(const Group& group, std::vector<Tensor> inputs, const std::vector<Tensor>& outputs,
                const Target& target) {
-    std::vector<GeneratedKernel> kernels =
-        generate(group.anchor ? plain_kernel(group) : group.kernel, buffer_counts(group), target);
+    const Kernel loops = group.anchor ? plain_kernel(group) : group.kernel;
+    std::vector<GeneratedKernel> kernels = generate(loops, buffer_counts(group), target);
     if (group.anchor) kernels.resize(1);
-    for (GeneratedKernel& kernel : kernels) {
+    for (const GeneratedKernel& kernel : kernels) {
       trials_.push_back({kernel.name + "\n" + signature(group), inputs, outputs});
-      sources_.push_back(std::move(kernel.source));
+      sources_.push_back(kernel.source());
     }
     if (!group.anchor) return;
     inputs.push_back(evaluate_anchor(group, inputs).converted(DType::f32));
@@ -241,7 +241,7 @@ TEST_F(Generated, QuickFunctionsAreOffByAtMostOneRounding) {
 TEST_F(Generated, IndicesAreWideOnlyWhereTheyMustBe) {
   const auto source_for = [](int64_t rows) {
     const Kernel kernel = copy_kernel({0, DType::f16, 0, {rows, 1 << 16}, {1 << 17, 1}}, DType::f32);
-    const std::string text = generate(kernel, {1, 1}, {}).front().source.text;
+    const std::string text = generate(kernel, {1, 1}, {}).front().source().text;
     return text.substr(text.find("__launch_bounds__"));
   };
   EXPECT_THAT(source_for(1 << 13), testing::Not(testing::HasSubstr("long long")));
