@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <unordered_map>
 
@@ -66,7 +67,12 @@ Json Json::parse(std::string_view text, const std::string& name) {
     bool number_unsigned(uint64_t value) override {
       return value > INT64_MAX ? add(static_cast<double>(value)) : add(value);
     }
-    bool number_float(double value, const std::string& /*text*/) override { return add(value); }
+    bool number_float(double value, const std::string& /*text*/) override {
+      // JSON has one kind of number, and pandas writes a count as 100.0.
+      const bool is_whole =
+          std::abs(value) < 0x1p53 && value == std::trunc(value) && (value != 0 || !std::signbit(value));
+      return is_whole ? add(static_cast<int64_t>(value)) : add(value);
+    }
     bool string(std::string& value) override { return add(std::move(value)); }
     bool binary(Library::binary_t& /*value*/) override { return false; }
     bool start_object(size_t /*count*/) override { return begin(object()); }

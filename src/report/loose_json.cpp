@@ -13,13 +13,20 @@ constexpr size_t kDeepest = 100;
 
 Text past_spaces(Text text) { return text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size())); }
 
+// What comes along when JSON is pasted from a forum: a Markdown fence, or lines of comment.
+Text past_preamble(Text text) {
+  while (text = past_spaces(text), text.starts_with("```") || text.starts_with("//") || text.starts_with("#"))
+    text = after(text, "\n");
+  return text;
+}
+
 // A bare quote inside a name is seldom followed by what follows a string.
 bool ends_string(Text rest) {
   rest = past_spaces(rest);
   if (rest.empty() || contains(":}]", rest.substr(0, 1))) return true;
   if (!skip(rest, ",")) return false;
   rest = past_spaces(rest);
-  return rest.empty() || contains("\"{[-0123456789", rest.substr(0, 1));
+  return rest.empty() || contains("\"{[]}-0123456789", rest.substr(0, 1));
 }
 
 bool is_escape(Text rest) {
@@ -31,7 +38,7 @@ bool is_escape(Text rest) {
 
 class Mender {
  public:
-  explicit Mender(Text text) : text_(past_spaces(text)) {}
+  explicit Mender(Text text) : text_(past_preamble(text)) {}
 
   bool is_whole() const { return closers_.empty(); }
 
@@ -85,8 +92,10 @@ class Mender {
   }
 
   void copy_punctuation(char c) {
-    mended_ += c;
     text_.remove_prefix(1);
+    const Text next = c == ',' ? past_spaces(text_) : "";
+    if (next.starts_with(']') || next.starts_with('}')) return;  // Left behind when the last record was deleted.
+    mended_ += c;
     if (c == '[' || c == '{') closers_ += c == '[' ? ']' : '}';
     if ((c == ']' || c == '}') && !closers_.empty()) {
       closers_.pop_back();
@@ -104,7 +113,7 @@ class Mender {
 }  // namespace
 
 bool looks_like_json(Text head) {
-  head = past_spaces(head);
+  head = past_preamble(head);
   if (skip(head, "{")) return past_spaces(head).starts_with('"');
   return skip(head, "[") && (past_spaces(head).starts_with('{') || trimmed(head) == "]");
 }
@@ -113,7 +122,7 @@ LooseJson parse_loosely(Text text, const std::string& name) {
   try {
     return {Json::parse(text, name)};
   } catch (const Error&) {
-    if (trimmed(text).empty()) throw;
+    if (past_preamble(text).empty()) throw;
   }
   Mender mender(text);
   const std::string mended = mender.mend();

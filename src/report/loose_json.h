@@ -15,7 +15,7 @@ struct LooseJson {
 };
 
 // Also takes what profilers really write: quotes, backslashes and control characters left bare in strings, and `nan`.
-// Throws damaged-file.
+// And what pasting adds: a Markdown fence, comments before it, a trailing comma. Throws damaged-file.
 LooseJson parse_loosely(std::string_view text, const std::string& name);
 
 }  // namespace cutaway::report

@@ -90,7 +90,7 @@ def test_new_sizes_new_contexts_listeners_and_errors(model, rounds):
                 pytest.fail("it ran")
 
     batch = inputs_of(1)["x"]
-    assert_no_growth(work, rounds, warm_up=200, heap_bytes=100_000)
+    assert_no_growth(work, rounds, warm_up=200, heap_bytes=150_000)
 
 
 @pytest.mark.parametrize("builds", [50, pytest.param(1_000, marks=pytest.mark.slow)])

@@ -51,6 +51,14 @@ def test_any_encoding_reads_the_same(inspect, saving):
         assert inspect(SAVINGS[saving](text)) == inspect(text)
 
 
+def test_json_that_was_pasted_or_edited(inspect):
+    clean = '[{"count": 2},\n{"averageMs": 1.5, "name": "a"}\n]'
+    for text in (f"```json\n{clean}\n```", f"// Orin\n{clean}", clean.replace('"}', '",},'), clean.replace("2", "2.0")):
+        assert inspect(text) == inspect(clean)
+    found = inspect(clean.replace("]", ', {"averageMs": 1}]'))["diagnostics"]
+    assert "records without `name` are left out: 1" in [each["message"] for each in found]
+
+
 def test_a_log_with_colours_stray_bytes_and_another_prefix(inspect):
     lines = [b"job-1 | \x1b[32m" + line + b"\x1b[0m\0" for line in LOG.encode("latin-1").splitlines()]
     report = inspect(b"\n".join(lines))

@@ -1,8 +1,20 @@
+#include "base/codes.h"
 #include "tensorrt/files/files.h"
 
 namespace cutaway::tensorrt {
 
 using namespace report;
+
+namespace {
+
+void note_unread(Report& report, size_t records, std::string_view field) {
+  if (records == 0) return;
+  report.add_finding(Severity::warning,
+                     Error(codes::partial_report, "records without `{}` are left out: {}", field, records)
+                         .help("export the file again"));
+}
+
+}  // namespace
 
 std::optional<Report> read_profile(const Json& json) {
   const std::vector<Json>& rows = json.items();
@@ -14,6 +26,8 @@ std::optional<Report> read_profile(const Json& json) {
     Layer& layer = report.layers.emplace_back(Layer{.name = *row["name"].string(), .ms = row["averageMs"].number()});
     if (row["medianMs"].number()) layer.properties.emplace_back("medianMs", row["medianMs"].dump());
   }
+  note_unread(report, rows.size() - report.layers.size() - (report.profile_iterations && !rows[0]["name"].string()),
+              "name");
   return report;
 }
 
@@ -30,6 +44,7 @@ std::optional<Report> read_times(const Json& json) {
   Report report{.kind = "tensorrt-times"};
   report.set_samples(compute);
   report.latency = statistics_of(latency);
+  note_unread(report, json.items().size() - compute.size(), "computeMs");
   return report;
 }
 
