@@ -38,6 +38,8 @@ class Runner:
     def run(self, inputs: Any, buffers: Mapping[str, Any] | None, stream: Any) -> Arrays:
         if type(inputs) is not dict:
             inputs = self._by_name(inputs)
+        if buffers is not None and not isinstance(buffers, Mapping):
+            raise usage_error("`outputs` is not a dict", "key the buffers by the names of the outputs")
         try:
             return self._run_as_given(inputs, buffers, stream)
         except InputError as error:

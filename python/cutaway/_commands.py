@@ -12,6 +12,8 @@ from cutaway._errors import Diagnostic, ModelError, diagnostics_from
 from cutaway._network import ModelSource, as_path
 from cutaway._work import Progress, interruptible
 
+_AS_IN_BUILDER_CONFIG = {"tuning_seconds": "tune", "fp32_nodes": "fp32_node"}
+
 
 class Outcome(NamedTuple):
     json: dict[str, Any]
@@ -23,10 +25,11 @@ def execute(command: str, *files: ModelSource, progress: Progress = None, **opti
     """`files` are the positional arguments; a model in memory goes through a temporary file.
 
     `save_outputs="x"` is `--save-outputs x`, True is a flag, None and False are left out, a list repeats its option,
-    and a dict is one of shapes. It raises only where the command could not do its job.
+    and a dict is one of shapes. BuilderConfig's names work too. It raises only where the command could not do its job.
     """
     import json
 
+    os.environ.setdefault("CUTAWAY_PYTHON", sys.executable)  # For Ray and ONNX Runtime, which are among its packages.
     words = [command, *(word for name, value in options.items() for word in _words(name, value))]
     with contextlib.ExitStack() as stack:
         paths = [stack.enter_context(as_path(file)) for file in files]
@@ -41,7 +44,9 @@ def call(command: str, *files: ModelSource, **options: Any) -> dict[str, Any]:
 
 
 def _words(name: str, value: Any) -> Iterator[str]:
-    option = "--" + name.replace("_", "-")
+    if name == "use_cache":
+        name, value = "no_cache", not value
+    option = "--" + _AS_IN_BUILDER_CONFIG.get(name, name).replace("_", "-")
     if isinstance(value, Mapping):
         value = ",".join(f"{key}:{'x'.join(map(str, sizes)) or 'scalar'}" for key, sizes in value.items()) or None
     if value is True:
@@ -88,5 +93,4 @@ def quantize(model: ModelSource, output: str | os.PathLike[str], **options: Any)
 
 def sweep(*models: ModelSource, **options: Any) -> list[dict[str, Any]]:
     """The rows of `cutaway sweep`, with its options as keywords: `shapes=[{"x": (1, 3)}], precision="fp16"`."""
-    os.environ.setdefault("CUTAWAY_PYTHON", sys.executable)  # For `ray=`.
     return list(call("sweep", *models, **options)["rows"])

@@ -1,7 +1,6 @@
 """`cutaway debug`, from Python."""
 
 import os
-import sys
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,7 +18,6 @@ def debug(
     `inputs` are arrays by name, a folder of them, or None for random ones. The command's other options are keywords:
     `simulate="fp16"`, `precision="fp16"`, `watch=["*Softmax*"]`, `against="onnxruntime"`, `fix=True`, `output=path`.
     """
-    os.environ.setdefault("CUTAWAY_PYTHON", sys.executable)  # For `against="onnxruntime"`.
     if not isinstance(inputs, Mapping):
         return call("debug", model, inputs=inputs, **options)
 

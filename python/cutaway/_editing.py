@@ -48,7 +48,7 @@ def edit(
         fix_for=fix_for,
         fold=fold,
         fp16=fp16,
-        fp32_node=fp32_nodes,
+        fp32_nodes=fp32_nodes,
         prune=prune,
         tolerance=tolerance,
         no_verify=not verify,

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import operator
 import os
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -65,6 +66,7 @@ class Context:
     def __init__(self, engine: "Engine") -> None:
         self._engine = engine
         self._is_debugging = bool(engine._marks)
+        self._listener: Callable[[DebugTensor], object] | None = None
         self._core = engine._core.create_context()
         self._runner = Runner(self._core, engine.inputs, engine.outputs)
 
@@ -84,11 +86,15 @@ class Context:
 
         What it raises comes out of `run`. It must not use this context.
         """
+        # The collector cannot see into the native context, and a listener often holds its own context.
+        self._listener = listener
+        owner = weakref.ref(self)
 
         def forward(record: tuple[Any, ...]) -> None:
             name, bits, dtype, address, location, stream, node, exposed = record
-            if listener is not None:
-                listener(DebugTensor(name, retyped(bits, dtype), address, location, stream, node or None, exposed))
+            if (context := owner()) is not None and context._listener is not None:
+                tensor = DebugTensor(name, retyped(bits, dtype), address, location, stream, node or None, exposed)
+                context._listener(tensor)
 
         self._is_debugging = True
         self._core.set_debug_listener(None if listener is None else forward)
@@ -215,9 +221,13 @@ def load(
     progress: Progress = None,
 ) -> Engine:
     """Opens a saved engine. What is not given here stays as it was built, if this machine allows."""
+    if isinstance(path, bytes) and b"\0" in path:
+        raise usage_error("`load` takes an engine's path, not its content", "write the bytes to a file first")
     arguments = (os.fsencode(path), str(device or ""), _plain(shapes), threads)
     return Engine(interruptible(lambda report: _core.load(*arguments, report), progress))
 
 
 def _plain(shapes: Shapes | None) -> Shapes:
+    if not isinstance(shapes or {}, Mapping):
+        raise usage_error(f"{shapes!r} is not a dict of shapes", 'give them as in {"input": (32, 3, 32, 32)}')
     return {name: [operator.index(size) for size in shape] for name, shape in (shapes or {}).items()}

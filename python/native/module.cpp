@@ -86,7 +86,11 @@ void log_in_python(std::string_view line) {
   nb::module_::import_("cutaway._work").attr("logger").attr("debug")("%s", to_python(line));
 }
 
-std::string path_of(const nb::bytes& path) { return {path.c_str(), path.size()}; }
+std::string path_of(const nb::bytes& path) {
+  const std::string text(path.c_str(), path.size());
+  if (text.find('\0') != std::string::npos) throw nb::value_error("a path or an option cannot hold a null byte");
+  return text;
+}
 
 void bind_network(nb::module_& module) {
   nb::class_<Network>(module, "Network")

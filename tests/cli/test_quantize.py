@@ -98,7 +98,7 @@ def test_the_worst_layer_can_stay_in_float(tmp_path, samples):
     w5[0] = 0
     model = write_network(tmp_path / "m.onnx", w4=w4, w5=w5)
     everything = quantize(tmp_path, model, samples)
-    spared = cutaway.quantize(model, tmp_path / "q.onnx", inputs=samples, keep_worst=1, fp32_node=["c1"])
+    spared = cutaway.quantize(model, tmp_path / "q.onnx", inputs=samples, keep_worst=1, fp32_nodes=["c1"])
     assert [layer["node"] for layer in spared["layers"] if not layer["quantized"]] == ["c1", "y"]
     assert spared["outputs"][0]["relative_error"] < everything["outputs"][0]["relative_error"] / 5
 

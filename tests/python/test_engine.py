@@ -144,6 +144,7 @@ def test_outputs_go_into_given_buffers(engine):
         ([A, B.astype(np.complex64)], None, "input-type"),
         ([A, "text"], None, "input-type"),
         ([A], None, "usage"),
+        ([A, B], [A.copy(), A.copy()], "usage"),
         ([A, B], {"most": A.copy()}, "input-name"),
         ([A, B], {"more": A[:2].copy()}, "input-shape"),
         ([A, B], {"more": np.asfortranarray(A)}, "input-shape"),
@@ -157,6 +158,23 @@ def test_wrong_tensors_are_refused_and_the_context_goes_on(engine, inputs, buffe
         context.run(inputs, buffers)
     assert raised.value.code == code
     np.testing.assert_array_equal(context.run([A, B])["more"], A + B)
+
+
+def test_arguments_of_the_wrong_kind_are_explained(engine, tmp_path):
+    with pytest.raises(ValueError, match="null byte"):
+        engine.save(f"{tmp_path}/kept\0.engine")
+    assert not list(tmp_path.iterdir())
+    engine.save(tmp_path / "engine")
+    with pytest.raises(cutaway.UsageError, match="not its content"):
+        cutaway.load((tmp_path / "engine").read_bytes())
+    with pytest.raises(cutaway.UsageError, match="not a dict of shapes"):
+        cutaway.build(parse_model(TWO_BY_TWO), shapes="a:1x3")
+
+
+def test_commands_take_the_keywords_of_a_build_and_find_this_pythons_packages(model_gn):
+    options = {"tuning_seconds": 0, "use_cache": False, "fp32_nodes": ["*Conv"]}
+    assert cutaway.bench(model_gn, iterations=2, warmup=0, **options)["iterations"] == 2
+    assert cutaway.profile(model_gn, runtime="onnxruntime", iterations=1)["runtime"] == "onnxruntime"
 
 
 def test_errors_are_typed_and_carry_their_diagnostics():

@@ -1,6 +1,8 @@
 """Debug tensors from Python."""
 
 import ctypes
+import gc
+import weakref
 
 import numpy as np
 import pytest
@@ -60,6 +62,20 @@ def test_a_listener_class_gets_what_tensorrt_gives(network):
     with pytest.raises(LookupError) as raised:
         context.run(X)
     assert raised.value.args == ("minus", "host", "float32", (2, 3), (-X).tobytes())
+
+
+def test_a_listener_may_hold_its_context_and_both_are_freed(network):
+    def listen():
+        context, heard = cutaway.build(network).create_context(), []
+        context.watch("y")
+        context.set_debug_listener(lambda tensor: heard.append(context.debug_state(tensor.name)))
+        context.run(X)
+        assert heard == [True]
+        return weakref.ref(context)
+
+    context = listen()
+    gc.collect()
+    assert context() is None
 
 
 def test_marks_with_no_listener_warn(network, caplog):

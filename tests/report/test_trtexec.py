@@ -82,6 +82,20 @@ def test_the_ends_of_a_profile_are_checked_and_saved(trtexec, tmp_path):
     assert "outside its profile of 2x3 to 8x3" in done.stderr and "y with dimensions 15x2" in done.stdout
 
 
+def test_of_several_profiles_the_one_in_use_counts(trtexec, model_gn):
+    flags = [
+        f"--onnx={model_gn}",
+        "--profile=0",
+        "--optShapes=input:1x3x32x32",
+        "--profile=1",
+        "--optShapes=input:2x3x32x32",
+    ]
+    assert "output with dimensions 1x10" in trtexec(*flags).stdout
+    done = trtexec(*flags, "--useProfile=1")
+    assert "output with dimensions 2x10" in done.stdout and "--optShapes of profile 0 is not tuned" in done.stderr
+    assert "--useProfile" in trtexec(*flags, "--useProfile=2", status=1).stderr
+
+
 def test_debug_tensors_and_file_types(trtexec, small, tmp_path):
     x = normal(2, 3).astype(np.float16)
     x.tofile(tmp_path / "x")
@@ -94,6 +108,7 @@ def test_debug_tensors_and_file_types(trtexec, small, tmp_path):
     ("flags", "told"),
     [
         ("--int8", "never invents scales"),
+        ("--markDebug=t", "--markDebug alone writes nothing"),
         ("--workspace=16", "--workspace has no effect"),
         ("--useDLACore=0 --allowGPUFallback", "every layer falls back"),
         ("--layerPrecisions=relu:fp32", "without --precisionConstraints"),

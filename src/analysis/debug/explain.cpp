@@ -15,7 +15,10 @@ namespace {
 std::string_view spoken(DType dtype) {
   return dtype == DType::f16 ? "fp16" : dtype == DType::f32 ? "fp32" : to_string(dtype);
 }
-std::string percent(double share) { return std::isfinite(share) ? formatted("{:.3g}%", 100 * share) : "any amount"; }
+std::string percent(double share) {
+  if (!std::isfinite(share)) return "any amount";
+  return formatted(share >= 1 && share < 1e4 ? "{:.0f}%" : "{:.3g}%", 100 * share);
+}
 std::string number(double value) { return std::isnan(value) ? "NaN" : formatted("{:.6g}", value); }
 
 std::string element(const TensorError& bad) {
@@ -103,7 +106,8 @@ class Tracer {
          before = largest_operand(values_.at(grown->tensor))) {
       grown = before;
     }
-    if (grown == operand || !grown->node) return;
+    constexpr double kLeastLarge = 10;  // Nothing overflows from less, not even an exponential.
+    if (grown == operand || !grown->node || grown->total.largest < kLeastLarge) return;
     add(values_.at(grown->tensor),
         formatted("the values grow large at `{}`{} to {}", grown->node->name,
                   before ? formatted(", from {}", number(before->total.largest)) : ",", number(grown->total.largest)));

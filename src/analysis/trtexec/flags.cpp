@@ -28,6 +28,8 @@ constexpr Row kRows[] = {
     {works, "onnx= loadEngine= saveEngine=", "the model, or an engine of Cutaway's to read or write"},
     {works, "shapes= optShapes= minShapes= maxShapes=",
      "input:1x3x224x224,...; the engine is checked and tuned at min, opt and max, and runs at any size"},
+    {works,
+     "profile= useProfile=", "the engine is tuned for the one profile that is used, and runs the others' sizes too"},
     {works, "fp16 bf16 best noTF32 stronglyTyped", "the precision; TF32 is on by default, as in TensorRT"},
     {works, "int8", "QuantizeLinear nodes run as the model has them; scales are never invented"},
     {works, "precisionConstraints= layerPrecisions= layerOutputTypes=", "name:fp32 keeps a node in its own type"},
@@ -74,8 +76,7 @@ constexpr Row kRows[] = {
     {noted,
      "plugins= staticPlugins= dynamicPlugins= setPluginsToSerialize= ignoreParsedPluginLibs enablePluginOverride",
      "TensorRT's plugins are not loaded, so a model that needs one is refused"},
-    {noted, "profile= useProfile= dumpOptimizationProfile",
-     "one engine runs every size, so there are no profiles to choose from"},
+    {noted, "dumpOptimizationProfile", "one engine runs every size, so there are no profiles to list"},
     {noted, "refit dumpRefit timeRefit timeDeserialize allowWeightStreaming weightStreamingBudget=",
      "weights are part of the engine, and are all loaded at once"},
     {noted, "layerDeviceTypes= uint8AsymmetricQuantizationDLA reportCapabilityDLA adjustForDLA",
@@ -120,6 +121,12 @@ Known find_flag(std::string_view key) {
 }  // namespace
 
 Flags::Flags(const std::vector<std::string>& words) : command_("trtexec " + joined(words, " ")) {
+  std::string used_profile = "0";
+  for (const std::string& word : words) {
+    if (word.starts_with("--useProfile=")) used_profile = report::after(word, "=");
+  }
+  std::string profile = "0";  // Shape flags belong to the last --profile before them.
+  bool has_used_profile = used_profile == profile;
   for (const std::string& word : words) {
     const std::string key = word == "-h" ? "--help" : std::string(report::before(word, "="));
     const std::string value(report::after(word, "="));
@@ -133,10 +140,16 @@ Flags::Flags(const std::vector<std::string>& words) : command_("trtexec " + join
       warn("{} has no effect: {}", key, row->remark);
     } else if (takes_value && value.empty()) {
       throw Error(codes::usage, "{} needs a value", key).help("write {}=VALUE, with no space", key);
+    } else if (key == "--profile") {
+      profile = value;
+      has_used_profile |= profile == used_profile;
+    } else if (profile != used_profile && (key == "--minShapes" || key == "--optShapes" || key == "--maxShapes")) {
+      warn("{} of profile {} is not tuned for, but the engine runs those sizes too.", key, profile);
     } else if (!values_.emplace(key.substr(2), value).second && takes_value) {
       throw Error(codes::usage, "{} is given twice", key).help("give it once, with commas between its entries");
     }
   }
+  if (!has_used_profile && !has("loadEngine")) throw_invalid("useProfile", used_profile, "the number of a --profile");
 }
 
 std::string Flags::text(std::string_view name, std::string_view otherwise) const {

@@ -82,7 +82,7 @@ Shapes read_shapes(const Flags& flags, const std::vector<TensorInfo>& inputs, bo
     check_order(input.name, "opt", *build, "max", most);
     const bool is_inside =
         std::ranges::equal(least, run, std::less_equal()) && std::ranges::equal(run, most, std::less_equal());
-    if (!quietly && !is_inside) {
+    if (!quietly && !is_inside && !flags.has("loadEngine")) {
       warn("Input {} runs at {}, outside its profile of {} to {}. TensorRT would refuse that.", input.name,
            dimensions(run), dimensions(least), dimensions(most));
     }

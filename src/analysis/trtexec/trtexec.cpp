@@ -32,6 +32,7 @@ void save_debug_tensors(const Flags& flags, const Engine& engine, const std::vec
   if (!flags.has("saveDebugTensors") && !flags.has("saveAllDebugTensors")) {
     if (flags.has("markUnfusedTensorsAsDebugTensors"))
       inform("Unfused tensors need no mark: --saveAllDebugTensors writes them.");
+    if (flags.has("markDebug")) warn("--markDebug alone writes nothing: add --saveDebugTensors=NAME:FILE.");
     return;
   }
   const auto assigned = flags.pairs("saveDebugTensors");
@@ -41,7 +42,10 @@ void save_debug_tensors(const Flags& flags, const Engine& engine, const std::vec
   for (const auto& [name, file] : assigned) context.watch({name});
   context.set_unfused_tensors_debug_state(flags.has("saveAllDebugTensors"));
   context.set_debug_listener([&](const DebugTensor& tensor) { writer.write(tensor); });
+  const int64_t earlier = std::ssize(engine.diagnostics());
   context.run(inputs);
+  const Diagnostics all = engine.diagnostics();
+  print_diagnostics({all.begin() + earlier, all.end()});  // They tell of a tensor that got no value.
   writer.finish(flags.text("onnx", flags.text("loadEngine")), flags.command());
 }
 

@@ -116,7 +116,10 @@ Paths package_folders() {
     folders.push_back(path.substr(0, at + marker.size() - 1));
   append(folders, folders_in("PYTHONPATH"));
 
-  Paths prefixes = folders_in("VIRTUAL_ENV");
+  Paths prefixes;
+  for (const std::string& python : folders_in("CUTAWAY_PYTHON"))
+    prefixes.push_back(python.substr(0, python.rfind('/')) + "/..");
+  append(prefixes, folders_in("VIRTUAL_ENV"));
   append(prefixes, folders_in("CONDA_PREFIX"));
   for (const std::string& folder : folders_in("PATH")) {
     if (exists(folder + "/python3")) append(prefixes, {folder + "/..", folder + "/../local"});
