@@ -12,10 +12,13 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby, product
 from pathlib import Path
+
+import numpy as np
+import onnx.parser
 
 import harness
 from harness import MeasurementError, Row
@@ -56,12 +59,6 @@ sys.exit(status != 0)
 """
 
 
-def cost_of(command: Sequence[object], timeout: float) -> tuple[float, float]:
-    """The seconds that it takes, and its peak resident memory in MiB."""
-    seconds, mib = harness.run([sys.executable, "-I", "-S", "-c", LAUNCHER, *command], timeout).split()
-    return float(seconds), float(mib)
-
-
 @dataclass(frozen=True)
 class Case:
     export: Export
@@ -93,19 +90,21 @@ class Cutaway:
         report: Row = json.loads(text)
         return report
 
-    def first_answer(self) -> Row:
-        """A whole process, with no cache. Then again with tuning, whose answers are checked.
+    def cost(self) -> tuple[float, float]:
+        """The seconds and the peak MiB of one run."""
+        command = [sys.executable, "-I", "-S", "-c", LAUNCHER, *self._command("run", "--no-cache")]
+        seconds, mib = harness.run(command, self._options.timeout).split()
+        return float(seconds), float(mib)
 
-        As with the peers, memory counts from what the process takes with its libraries loaded and no model.
-        """
-        first_s, peak_mib = cost_of(self._command("run", "--no-cache"), self._options.timeout)
-        idle_mib = cost_of([self._options.cutaway, "--version"], self._options.timeout)[1]
+    def first_answer(self) -> Row:
+        """A whole process, with no cache. Then again with tuning, whose answers are checked."""
+        first_s, mib = self.cost()
         report = self.call("bench", "--iterations", 1, "--warmup", 0, "--save-outputs", self._scratch / "answers")
         got, expected = (harness.load_arrays(side, "output") for side in (self._scratch / "answers", self._case.data))
         tuned_s = report["build_s"] + report["latency_ms"]["max"] / 1000
         return {
             "first_s": first_s,
-            "mib": peak_mib - idle_mib,
+            "mib": mib,
             "tuned_s": tuned_s,
             "error": harness.relative_error(got, expected),
         }
@@ -152,7 +151,24 @@ def start_peer(name: str, case: Case) -> Iterator[Peer]:
             process.kill()
 
 
-def measure(case: Case, options: argparse.Namespace) -> Row:
+def idle_memory(options: argparse.Namespace) -> dict[str, float]:
+    """Each runtime's peak on a model of one node: its process and its libraries, Python too for the peers."""
+    with tempfile.TemporaryDirectory() as scratch:
+        case = Case(Export("one node", "", Path(scratch)), "fp32", 1)
+        text = '<ir_version: 8, opset_import: ["" : 17]> g (float[1] x) => (float[1] y) { y = Relu(x) }'
+        onnx.save(onnx.parser.parse_model(text), case.model)
+        case.data.mkdir()
+        case.export.shapes_file(1).write_text('{"x": [1]}')
+        for stem in ("input", "output"):
+            np.save(case.data / f"{stem}_0.npy", np.ones(1, np.float32))
+        idle = {"cutaway": Cutaway(case, options, scratch).cost()[1]}
+        for name in options.peers:
+            with start_peer(name, case) as peer:
+                idle[name] = peer.first_answer()["mib"]
+    return idle
+
+
+def measure(case: Case, options: argparse.Namespace, idle: dict[str, float]) -> Row:
     if not case.model.exists() and case.precision == "int8":
         command = [sys.executable, harness.HERE / "to_int8.py", case.export.model, case.data, case.model]
         harness.run(command, options.timeout)
@@ -164,6 +180,7 @@ def measure(case: Case, options: argparse.Namespace) -> Row:
         for name in ("cutaway", *peers):
             runtimes[name] = cutaway if name == "cutaway" else stack.enter_context(start_peer(name, case))
             row |= {f"{name}_{key}": value for key, value in runtimes[name].first_answer().items()}
+            row[f"{name}_mib"] -= idle[name]
         for _, name in product(range(options.rounds), runtimes):
             row[f"{name}_ms"] = min(runtimes[name].time(options.seconds), row.get(f"{name}_ms", float("inf")))
         if case.precision == "fp32" and not options.no_share:
@@ -208,15 +225,18 @@ def main() -> int:
         os.environ.update(CUTAWAY_CPU_ISA="avx2", ONEDNN_MAX_CPU_ISA="AVX2_VNNI")
 
     exports = harness.export_all(options, lambda name: [BATCHES.get(name, 1)], "cpu")
+    idle = idle_memory(options)
     rows: list[Row] = []
     for precision, export, threads in product(options.precisions, exports, options.threads):
         if precision == "int8" and export.network not in QUANTISED:
             continue
         row = {"model": export.network, "precision": precision, "threads": threads, "verdict": "FAILED"}
-        harness.attempt(row, measure, Case(export, precision, threads), options)
+        harness.attempt(row, measure, Case(export, precision, threads), options, idle)
         harness.log_row(row, TIMES)
         rows.append(row)
-    return harness.finish(options.out, rows, summary(rows))
+    beyond = ", ".join(f"{name} {mib:.0f} MiB" for name, mib in idle.items())
+    text = f"{summary(rows)}\nMemory is counted beyond the peak on a model of one node: {beyond}."
+    return harness.finish(options.out, rows, text)
 
 
 if __name__ == "__main__":

@@ -85,10 +85,10 @@ def main() -> None:
     names = json.loads((options.data / "shapes.json").read_text())
     inputs = dict(zip(names, harness.load_arrays(options.data, "input"), strict=True))
     version, load = LOADERS[options.runtime]()
-    before, start = memory_mib("VmRSS"), time.perf_counter()
+    start = time.perf_counter()
     infer = load(options.model, inputs, options.threads, options.precision)
     outputs = infer()
-    first = {"version": version, "first_s": time.perf_counter() - start, "mib": memory_mib("VmHWM") - before}
+    first = {"version": version, "first_s": time.perf_counter() - start, "mib": memory_mib("VmHWM")}
     first["error"] = harness.relative_error(outputs, harness.load_arrays(options.data, "output"))
     print(json.dumps(first), flush=True)
 
