@@ -1,6 +1,8 @@
 #include "runtime/weights.h"
 
+#include <algorithm>
 #include <atomic>
+#include <cstring>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -46,11 +48,22 @@ struct WeightStore::State {
   Memory place(Tensor tensor) {
     bytes_placed += tensor.bytes();
     // The host reads an aligned tensor where it lies, which for a mapped file costs no memory of our own.
-    if (device.is_host() && reinterpret_cast<uintptr_t>(tensor.data()) % 64 == 0) {
+    // A large one, such as a table of embeddings, is worth that even if only its elements are aligned.
+    constexpr size_t kPiece = 1 << 20;
+    const size_t alignment = tensor.bytes() > kPiece ? byte_size(tensor.dtype()) : 64;
+    if (device.is_host() && reinterpret_cast<uintptr_t>(tensor.data()) % alignment == 0) {
       const auto kept = std::make_shared<Tensor>(std::move(tensor));
       return {kept, kept->data()};
     }
     Memory memory = device.allocate(tensor.bytes());
+    if (device.is_host()) {  // In pieces, so that the file's pages and their copy are never all in memory.
+      for (size_t done = 0; done < tensor.bytes(); done += kPiece) {
+        const size_t bytes = std::min(kPiece, tensor.bytes() - done);
+        std::memcpy(memory.get() + done, tensor.data() + done, bytes);
+        release_mapped_pages(tensor.data() + done, bytes);
+      }
+      return memory;
+    }
     const std::scoped_lock lock(stream_mutex);
     if (!stream) stream = device.create_stream();
     if (tensor.bytes() > 0) stream->upload(memory.get(), tensor.data(), tensor.bytes());
