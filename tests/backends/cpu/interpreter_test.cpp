@@ -109,11 +109,13 @@ TEST(CpuInterpreter, ChainsReductionsOverManyTiles) {
 TEST(CpuInterpreter, MovesData) {
   check_tactics([](Graph& g) { return transpose(input(g, {2, 67, 35}), {0, 2, 1}); });
   check_tactics([](Graph& g) { return transpose(input(g, {1, 3, 40, 41}), {0, 2, 3, 1}); });
+  check_tactics([](Graph& g) { return transpose(input(g, {1, 3, 40, 41}, u8), {0, 2, 3, 1}); });
   check_tactics([](Graph& g) { return slice(input(g, {7, 50}), 1, 48, 16, -3); });
   check_tactics([](Graph& g) { return concat({input(g, {9, 5}), input(g, {9, 30}), input(g, {9, 1})}, 1); });
   check_tactics([](Graph& g) { return g.emit(Pad{{1, 2}, {3, 4}}, {input(g, {9, 21}), scalar(g, f32, 1.5)}); });
   check_tactics([](Graph& g) { return transpose(reshape(transpose(input(g, {6, 35}), {1, 0}), {10, 21}), {1, 0}); });
   check_tactics([](Graph& g) { return gather(input(g, {9, 33}), input(g, {4, 5}, i64), 0); });
+  check_tactics([](Graph& g) { return gather(input(g, {3, 45, 9}), input(g, {150}, i64), 2) * input(g, {150}); });
   check_tactics([](Graph& g) { return gather(input(g, {3, 9}, i8), input(g, {100}, i32), 1); });
   check_tactics(
       [](Graph& g) { return g.emit(Pool{Reduction::max, {3, 3}, window(2, 2, 1)}, {input(g, {2, 13, 15, 20})}); });

@@ -89,6 +89,7 @@ TEST(CpuConv, SlidesEveryKindOfWindow) {
       {{1, 9, 8, 40}, {70, 1, 1, 40}, window(2, 2, 0)},
       {{1, 3, 2, 5}, {4, 3, 5, 5}, window(2, 1, 6)},
       {{1, 9, 9, 6}, {8, 3, 2, 6}, {{1, 2}, {2, 3}, {0, 2}, {1, 0}}},
+      {{1, 8, 15, 40}, {20, 3, 3, 40}, window(2, 1, 12, 12)},
       {{1, 3, 3, 900}, {17, 3, 3, 900}, window(2, 2, 1)},
       {{2, 50, 10}, {12, 3, 10}, window(1, 1, 1)},
       {{1, 4, 5, 6, 7}, {9, 3, 3, 3, 7}, window(3, 1, 1)},
@@ -120,7 +121,8 @@ TEST(CpuConv, UsesWinogradOnRaggedImages) {
 TEST(CpuConv, HasDepthwiseKernelsForEveryWindow) {
   int kind = 0;
   for (const int64_t taps : {2, 3, 5, 7}) {
-    for (const Window& how : {window(2, 1, taps / 2), window(2, 2, taps / 2), window(2, 1, 1, 2)}) {
+    for (const Window& how :
+         {window(2, 1, taps / 2), window(2, 2, taps / 2), window(2, 1, 1, 2), window(2, 1, 8, 3), window(2, 2, 3, 2)}) {
       const Names names = check_tactics([&](Graph& g) {
         return with_epilogue(g, conv(g, input(g, {2, 12, 37, 21}), {21, taps, taps, 1}, how, 21), kind++);
       });

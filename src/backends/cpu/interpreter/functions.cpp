@@ -135,7 +135,7 @@ TileFunction conversion_function(DType from, DType to, bool unit_steps) {
   if (to == i32 && (from == u8 || from == boolean)) return CUTAWAY_LOOP(uint8_t, int32_t, 1, x);
   if (to == i32 && from == i8) return CUTAWAY_LOOP(int8_t, int32_t, 1, x);
   if (to == i32 && from == i64) return CUTAWAY_LOOP(int64_t, int32_t, 1, x);
-  if (from == i32 && (to == u8 || to == i8)) return CUTAWAY_LOOP(int32_t, uint8_t, 1, x);
+  if (from == i32 && (to == u8 || to == i8)) return simd::find_byte_scatter();
   if (from == i32 && to == boolean) return CUTAWAY_LOOP(int32_t, uint8_t, 1, x != 0);
   if (from == i32 && to == i64) return CUTAWAY_LOOP(int32_t, int64_t, 1, x);
   if (from == i64 && to == f32) return CUTAWAY_LOOP(int64_t, float, 1, x);

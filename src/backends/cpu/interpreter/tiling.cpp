@@ -128,9 +128,11 @@ Tiling choose_tiling(const Kernel& kernel) {
     for (int row = rank; row >= 0; --row) {
       if (row == column || kernel.extents[column] < 2 || (row < rank && kernel.extents[row] < 2)) continue;
       Tiling tiling = make_tiling(kernel, row, steps[row].run(), column, steps[column].run());
-      if (transposes(kernel, steps[row], steps[column])) {
+      const bool shares_addresses = std::ranges::any_of(
+          kernel.body, [&](const Instruction& access) { return loads_by_columns(access, steps[row], steps[column]); });
+      if (shares_addresses || transposes(kernel, steps[row], steps[column])) {
         Loop& rows = tiling.loops[row];
-        rows.tile = std::max(rows.tile, std::min<int64_t>(rows.run, 16));
+        rows.tile = std::max(rows.tile, std::min<int64_t>(rows.run, shares_addresses ? 32 : 16));
         tiling.loops[column].tile = std::min(tiling.loops[column].tile, kTileElements / rows.tile);
       }
       // Later axes lie closer in memory, so they win all but clear differences.

@@ -165,8 +165,9 @@ void multiply_tiles(const Tiles& tiles) {
       __builtin_prefetch(ahead, 0, 2);
       if constexpr (kIsWidened) {
         add_step(sums, left, k, panel, even, of_words);
-        asm volatile("" : "+r"(panel));  // There are no registers to keep the weights in meanwhile.
-        add_step(sums, left, k + to_odd, panel, odd, of_words);
+        int64_t odd_k = k + to_odd;
+        asm volatile("" : "+r"(panel), "+r"(odd_k));  // There are no registers for the weights, or for more rows.
+        add_step(sums, left, odd_k, panel, odd, of_words);
       } else {
         add_step(sums, left, k, panel, same, of_bytes);
       }

@@ -16,6 +16,12 @@ namespace {
 
 constexpr int kPixels = 7;  // With a row of seven taps, the sums just fit into AVX2's registers.
 
+// A row, or every n-th pixel of one.
+struct Pixels : DepthwiseRow {
+  int64_t in_offset = 0;
+  int64_t out_stride = 0;
+};
+
 // Adds one row of taps to the sums, loading each input once. Only `kAtEdge` tests which inputs are inside the image.
 template <int kTaps, int kStride, bool kAtEdge>
 HWY_INLINE void add_taps(Floats (&sums)[kPixels], const DepthwiseRow& job, const float* in, const float* weights,
@@ -49,7 +55,7 @@ HWY_INLINE void add_taps(Floats (&sums)[kPixels], const DepthwiseRow& job, const
 }
 
 template <int kTaps, int kStride, bool kAtEdge>
-HWY_NOINLINE void depthwise_pixels(const DepthwiseRow job, int64_t x) {
+HWY_NOINLINE void depthwise_pixels(const Pixels job, int64_t x) {
   const int64_t count = kAtEdge ? std::min<int64_t>(kPixels, job.out_width - x) : kPixels;
   const Finish& finish = job.finish;
   const Floats low = splat(finish.clamps ? finish.low : -kInfinity);
@@ -61,22 +67,23 @@ HWY_NOINLINE void depthwise_pixels(const DepthwiseRow job, int64_t x) {
     for (Floats& sum : sums) sum = finish.bias != nullptr ? load(finish.bias + c) : splat(0);
     for (int64_t row = 0; row < job.taps_high; ++row) {
       if (job.inputs[row] == nullptr) continue;
-      add_taps<kTaps, kStride, kAtEdge>(sums, job, job.inputs[row] + c,
+      add_taps<kTaps, kStride, kAtEdge>(sums, job, job.inputs[row] + job.in_offset + c,
                                         job.weights + row * job.taps_wide * job.channels + c, x * job.stride - job.pad);
     }
     CUTAWAY_UNROLL
     for (int p = 0; p < kPixels; ++p) {
       if (p >= count) break;
-      const int64_t at = (x + p) * job.channels + c;
+      const int64_t at = (x + p) * job.out_stride + c;
       if (finish.residual != nullptr) sums[p] += load(finish.residual + at);
       store(clamped(sums[p], low, high), job.out + at);
     }
   }
-  finish.activate(job.out + x * job.channels, 0, 1, count * job.channels);
+  const int64_t runs = job.out_stride == job.channels ? 1 : count;
+  finish.activate(job.out + x * job.out_stride, job.out_stride, runs, count / runs * job.channels);
 }
 
 template <int kTaps, int kStride>
-void depthwise_with(const DepthwiseRow& job) {
+void depthwise_with(const Pixels& job) {
   for (int64_t x = 0; x < job.out_width; x += kPixels) {
     const int64_t first = x * kStride - job.pad;
     if (first >= 0 && first + (kPixels - 1) * kStride + kTaps <= job.in_width && x + kPixels <= job.out_width) {
@@ -85,6 +92,18 @@ void depthwise_with(const DepthwiseRow& job) {
       depthwise_pixels<kTaps, kStride, true>(job, x);
     }
   }
+}
+
+void depthwise_any(const Pixels& job) {
+  const auto is = [&](int taps, int stride) {
+    return job.taps_wide == taps && job.stride == stride && job.dilation == 1;
+  };
+  if (is(3, 1)) return depthwise_with<3, 1>(job);
+  if (is(3, 2)) return depthwise_with<3, 2>(job);
+  if (is(5, 1)) return depthwise_with<5, 1>(job);
+  if (is(5, 2)) return depthwise_with<5, 2>(job);
+  if (is(7, 1)) return depthwise_with<7, 1>(job);
+  depthwise_with<0, 1>(job);
 }
 
 constexpr float kRootHalf = 0.707106781F;
@@ -186,15 +205,21 @@ void transform_output(const WinogradOutput job) {
 }  // namespace
 
 void depthwise_row(const DepthwiseRow& job) {
-  const auto is = [&](int taps, int stride) {
-    return job.taps_wide == taps && job.stride == stride && job.dilation == 1;
-  };
-  if (is(3, 1)) return depthwise_with<3, 1>(job);
-  if (is(3, 2)) return depthwise_with<3, 2>(job);
-  if (is(5, 1)) return depthwise_with<5, 1>(job);
-  if (is(5, 2)) return depthwise_with<5, 2>(job);
-  if (is(7, 1)) return depthwise_with<7, 1>(job);
-  depthwise_with<0, 1>(job);
+  if (job.dilation == 1 || job.stride > 1) return depthwise_any({job, 0, job.channels});
+  // The pixels that lie a dilation apart are a convolution of their own, with none.
+  const int64_t apart = job.dilation;
+  for (int64_t first = 0; first < std::min(apart, job.out_width); ++first) {
+    const int64_t first_in = ((first - job.pad) % apart + apart) % apart;
+    Pixels part{job, first_in * job.in_stride, apart * job.channels};
+    part.out += first * job.channels;
+    if (part.finish.residual != nullptr) part.finish.residual += first * job.channels;
+    part.in_stride *= apart;
+    part.in_width = (job.in_width - first_in + apart - 1) / apart;
+    part.out_width = (job.out_width - first + apart - 1) / apart;
+    part.pad = (job.pad + first_in - first) / apart;
+    part.dilation = 1;
+    depthwise_any(part);
+  }
 }
 
 void winograd_input(int size, const float* const* pixels, int64_t channels, float* points, int64_t point_stride) {

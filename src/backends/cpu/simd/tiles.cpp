@@ -36,8 +36,29 @@ struct Cursor {
   int64_t step;
 };
 
+// Rows are often short, as in an epilogue, so this spends little on each.
+template <class Formula>
+void map_rows_of_whole_vectors(const Tile x, const Tile y, const Tile out, int64_t rows, int64_t columns) {
+  for (int64_t row = 0; row < rows; ++row) {
+    const float* left = x.row<float>(row);
+    const float* right = y.row<float>(row);
+    float* to = out.row<float>(row);
+    for (int64_t c = 0; c < columns; c += 2 * kLanes) {
+      CUTAWAY_UNROLL
+      for (int64_t i = 0; i < 2 * kLanes; i += kLanes) {
+        store(Formula{}(load(left + c + i), load(right + c + i), splat(0)), to + c + i);
+      }
+    }
+  }
+}
+
 template <int kArity, class Formula>
 void map_rows(const TileCall& call) {
+  if constexpr (kArity == 2) {
+    if (call.in[0].step == 1 && call.in[1].step == 1 && call.columns % (2 * kLanes) == 0) {
+      return map_rows_of_whole_vectors<Formula>(call.in[0], call.in[1], call.out, call.rows, call.columns);
+    }
+  }
   HWY_ALIGN float spare[3][kLanes];
   const int64_t columns = call.columns;
   for (int64_t row = 0; row < call.rows; ++row) {
@@ -221,6 +242,27 @@ void convert_rows(const TileCall& call) {
   }
 }
 
+// From i32, with any strides.
+void narrow_to_bytes(const TileCall& call) {
+  constexpr hn::Rebind<uint8_t, decltype(kFloats)> kBytes;
+  const Tile in = call.in[0];
+  const Tile out = call.out;
+  const int64_t columns = call.columns;
+  if (!interleaves_three(call) || columns < kLanes) {
+    for (int64_t r = 0; r < call.rows; ++r) {
+      for (int64_t c = 0; c < columns; ++c) out.row<uint8_t>(r)[c * out.step] = in.row<uint32_t>(r)[c * in.step];
+    }
+    return;
+  }
+  for (int64_t next = 0; next < columns; next += kLanes) {
+    const int64_t c = std::min(next, columns - kLanes);
+    const auto plane = [&](int r) HWY_ATTR {
+      return hn::TruncateTo(kBytes, hn::LoadU(hn::ScalableTag<uint32_t>(), in.row<uint32_t>(r) + c));
+    };
+    hn::StoreInterleaved3(plane(0), plane(1), plane(2), kBytes, out.row<uint8_t>(0) + 3 * c);
+  }
+}
+
 #define CUTAWAY_CONVERSION(From, To, formula) convert_rows<From, To, decltype([](auto x, auto to) { return formula; })>
 
 }  // namespace
@@ -235,6 +277,8 @@ TileFunction find_fold(Fn fn, DType operand) {
   if (operand != DType::f32 || fn == Fn::mul) return nullptr;
   return fn == Fn::add ? fold_rows<Fn::add> : fn == Fn::min ? fold_rows<Fn::min> : fold_rows<Fn::max>;
 }
+
+TileFunction find_byte_scatter() { return narrow_to_bytes; }
 
 TileFunction find_conversion(DType from, DType to) {
   using enum DType;
@@ -268,10 +312,12 @@ namespace cutaway::cpu::simd {
 
 HWY_EXPORT(find_map);
 HWY_EXPORT(find_fold);
+HWY_EXPORT(find_byte_scatter);
 HWY_EXPORT(find_conversion);
 
 TileFunction find_map(Fn fn, DType operands) { return HWY_DYNAMIC_DISPATCH(find_map)(fn, operands); }
 TileFunction find_fold(Fn fn, DType operand) { return HWY_DYNAMIC_DISPATCH(find_fold)(fn, operand); }
+TileFunction find_byte_scatter() { return HWY_DYNAMIC_DISPATCH(find_byte_scatter)(); }
 TileFunction find_conversion(DType from, DType to) { return HWY_DYNAMIC_DISPATCH(find_conversion)(from, to); }
 
 }  // namespace cutaway::cpu::simd

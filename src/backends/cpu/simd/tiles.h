@@ -11,4 +11,6 @@ TileFunction find_fold(Fn fn, DType operand);  // For operands with a step of 1.
 // For rows with steps of 1. A copy of f32 or i32 is also fast where it transposes, and takes any strides.
 TileFunction find_conversion(DType from, DType to);
 
+TileFunction find_byte_scatter();  // From i32 to u8 or i8, with any strides.
+
 }  // namespace cutaway::cpu::simd
