@@ -46,21 +46,40 @@ TEST(CpuInteger, MultipliesMatrices) {
   check(MatMul{}, {2, 7, 130}, {130, 33}, "int8 gemm");
 }
 
-// Without VNNI, pairs that sum to 256 just fit 16 bits with the largest weights, and larger ones must be taken out.
+void expect_exact(const Op& op, const Tensor& x, const Tensor& weights) {
+  Graph graph;
+  begin_node(graph, "node");
+  graph.add_output("y", graph.emit(op, {input(graph, x.shape(), u8), constant(graph, weights)}));
+  check_tactics(graph, {x}, 0);
+}
+
+// Bytes that are all near `usual`, but for larger ones so far apart.
+Tensor with_outliers(const Ints& shape, int usual, int64_t apart) {
+  Tensor x = random_tensor(u8, shape, 3, usual - 2, usual + 1);
+  for (int64_t i = 5; i < x.count(); i += apart) x.set(i, i % 3 == 0 ? 255 : usual + 1 + i % 23);
+  return x;
+}
+
+// Without VNNI, eight of 31 or two of 128 just fit 16 bits with the largest weights. Larger ones must be taken out.
 TEST(CpuInteger, SumsExactlyWhereBytesWouldSaturate) {
-  for (const int64_t depth : {24, 203}) {
-    for (const int64_t apart : {1 << 20, 997, 101, 7}) {
-      SCOPED_TRACE(apart);
-      Tensor weights = random_tensor(i8, {depth, 90}, 2, -128, 128);
-      for (int64_t i = 0; i < weights.count(); i += 3) weights.set(i, i % 2 == 0 ? -128 : 127);
-      Tensor x = random_tensor(u8, {170, depth}, 3, 120, 129);
-      for (int64_t i = 5; i < x.count(); i += apart) x.set(i, i % 2 == 0 ? 255 : 129 + i % 8);
-      Graph graph;
-      begin_node(graph, "node");
-      graph.add_output("y", graph.emit(MatMul{}, {input(graph, x.shape(), u8), constant(graph, weights)}));
-      check_tactics(graph, {x}, 0);
+  for (const int64_t depth : {12, 40, 203}) {
+    Tensor weights = random_tensor(i8, {depth, 58}, 2, -128, 128);
+    for (int64_t k = 0; k < depth; ++k) {
+      // Some runs have one limit for their first pairs and another for their second, and some have small weights only.
+      weights.set(k * 58 + 7, k / 16 % 2 == 0 || k % 4 < 2 ? -128 : 0);
+      weights.set(k * 58 + 57, k / 16 % 2 == 0 ? 127 : 0);
+      for (int64_t c = 0; k / 16 % 3 == 2 && c < 58; ++c) weights.set(k * 58 + c, c % 5 - 2);
+    }
+    for (const int usual : {31, 128}) {
+      for (const int64_t apart : {1 << 20, 401, 151, 7}) {
+        SCOPED_TRACE(formatted("{} {} {}", depth, usual, apart));
+        expect_exact(MatMul{}, with_outliers({101, depth}, usual, apart), weights);
+      }
     }
   }
+  Tensor filters = random_tensor(i8, {38, 3, 3, 18}, 2, -3, 4);
+  for (int64_t i = filters.count() / 2; i < filters.count(); ++i) filters.set(i, -128);
+  expect_exact(Conv{window(2, 1, 1), 2}, with_outliers({1, 9, 8, 36}, 31, 401), filters);
 }
 
 TEST(CpuInteger, Convolves) {

@@ -24,7 +24,7 @@ class BytePairsStep final : public CpuStep {
         products_(group),
         lanes_(simd::vector_unit().lanes),
         width_(simd::widest_pair_panel()),
-        depth_(round_up(products_.depth, kQuad)),
+        depth_(round_up(products_.depth, simd::kRun)),
         left_(group.operands[0], Layout::unit_step, *this, DType::u8),
         rows_(group, left_.strides(), 1),
         blocking_(with_copied_rows(products_), *machine, 4 * lanes_, 1, 1, simd::kPairTileRows),
@@ -33,7 +33,8 @@ class BytePairsStep final : public CpuStep {
         table_(reserve_for_each_thread(rows_.scratch_bytes(blocking_.most_rows()))),
         bytes_(reserve_for_each_thread(blocking_.most_rows() * depth_ + lanes_ * kQuad)),
         odd_bytes_(reserve_for_each_thread(bytes_.stride)),
-        outliers_(reserve_for_each_thread(bytes_.stride / kQuad / simd::kQuadsForEachOutlier * sizeof(simd::Outlier))),
+        outliers_(
+            reserve_for_each_thread(bytes_.stride / kQuad / simd::kFewestQuadsForEachOutlier * sizeof(simd::Outlier))),
         sums_(reserve_for_each_thread(kRowsAtOnce * 4 * lanes_ * sizeof(int32_t))) {
     const Tensor& constant = *constant_operand(group, 1);
     const View& view = group.operands[1];
@@ -47,13 +48,14 @@ class BytePairsStep final : public CpuStep {
     const auto* left = left_.fetch<uint8_t>(launch);
     machine().share(blocking_.count(), [&](Items& items, int thread) {
       simd::PairRows rows{bytes_.in<uint8_t>(launch, thread), odd_bytes_.in<uint8_t>(launch, thread),
-                          outliers_.in<simd::Outlier>(launch, thread), depth_};
+                          outliers_.in<simd::Outlier>(launch, thread), depth_, products_.columns};
       std::pair<int64_t, int64_t> prepared{-1, -1};
       while (const auto index = items.next()) {
         const auto [product, block, columns] = blocking_[*index];
         if (const std::pair wanted{product, block.row}; std::exchange(prepared, wanted) != wanted) {
           simd::RowTable table = rows_.find(left, zeros_.data(), block.row, block.rows, table_.in(launch, thread));
           table.offset = product * table.depth;
+          rows.limits = limits_in(packed_.get(), product);
           simd::prepare_pairs(table, block.rows, rows);
         }
         for (int64_t column = 0; column < block.columns; column += 4 * lanes_) {
@@ -71,8 +73,18 @@ class BytePairsStep final : public CpuStep {
     return (product * round_up(products_.columns, lanes_) + column) * depth_;
   }
 
+  // They follow all the panels.
+  int64_t limits_offset(int64_t product) const {
+    return panel_offset(products_.count, 0) + product * 2 * (depth_ + lanes_ * kQuad);
+  }
+
+  simd::Limits limits_in(std::byte* packed, int64_t product) const {
+    std::byte* first = packed + limits_offset(product);
+    return {reinterpret_cast<int32_t*>(first), reinterpret_cast<int16_t*>(first + depth_ + lanes_ * kQuad)};
+  }
+
   Tensor pack(const Tensor& weights) const {
-    Tensor panels = Tensor::filled(DType::i8, {panel_offset(products_.count, 0)}, 0);
+    Tensor panels = Tensor::filled(DType::i8, {limits_offset(products_.count)}, 0);
     const int64_t depth_stride = products_.is_conv ? 1 : products_.columns;
     const int64_t column_stride = products_.is_conv ? products_.depth : 1;
     for (int64_t product = 0; product < products_.count; ++product) {
@@ -86,6 +98,8 @@ class BytePairsStep final : public CpuStep {
           for (int64_t c = 0; c < columns; ++c) to[c * kQuad] = from[c * column_stride];
         }
       }
+      simd::find_limits(panels.data<int8_t>() + panel_offset(product, 0), products_.columns, depth_,
+                        limits_in(panels.data(), product));
     }
     return panels;
   }
