@@ -221,7 +221,7 @@ def load(
     progress: Progress = None,
 ) -> Engine:
     """Opens a saved engine. What is not given here stays as it was built, if this machine allows."""
-    if isinstance(path, bytes) and b"\0" in path:
+    if os.fsencode(path).startswith(b"\x89CUTAWAY"):
         raise usage_error("`load` takes an engine's path, not its content", "write the bytes to a file first")
     arguments = (os.fsencode(path), str(device or ""), _plain(shapes), threads)
     return Engine(interruptible(lambda report: _core.load(*arguments, report), progress))

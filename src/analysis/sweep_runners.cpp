@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "analysis/profiling/process.h"
 #include "analysis/sweep.h"
 #include "base/codes.h"
 #include "base/files.h"
@@ -36,6 +37,7 @@ Json measure(const SweepCell& cell, double timeout, const std::function<void()>&
         Error(codes::worker_died, "the benchmark had not ended after {} s", timeout).help("raise --timeout"));
   }
   const Bytes report = read_file(folder / "report");
+  require_whole_result(report.view(), *bench.wait(), folder / "report");
   if (bench.wait()->signal == 0 && report.size > 0) return Json::parse(report.view(), "the benchmark's report");
   return failure(Error(codes::worker_died, "the benchmark ended with {}", *bench.wait())
                      .note("its log ends: {}", end_of(folder / "log"))

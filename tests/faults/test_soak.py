@@ -21,10 +21,15 @@ GRAPH = """g (float[n,4,6,6] x, int64[1] pick) => (float[n,1] y) {
 
 
 class Heap(ctypes.Structure):
-    _fields_ = [
-        (name, ctypes.c_size_t)
-        for name in "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost".split()
-    ]
+    """glibc's `struct mallinfo2`."""
+
+    _fields_ = (
+        ("first", ctypes.c_size_t * 4),
+        ("hblkhd", ctypes.c_size_t),
+        ("unused", ctypes.c_size_t * 2),
+        ("uordblks", ctypes.c_size_t),
+        ("last", ctypes.c_size_t * 2),
+    )
 
 
 def holdings():
@@ -41,7 +46,7 @@ def holdings():
 
 
 def assert_no_growth(work, count, warm_up, heap_bytes):
-    """Allocators keep a little, so each count has an allowance. In the long runs, all are below one leak for each call."""
+    """Allocators keep a little, so each count has an allowance: in the long runs, less than one leak a call."""
     for index in range(warm_up):
         work(index)
     before = holdings()

@@ -155,6 +155,13 @@ def test_a_full_disk(command, path, read):
     assert written(command, "new.onnx", path, read) != old
 
 
+@pytest.mark.parametrize("command", ["profile", "sweep"])
+def test_a_full_disk_under_a_workers_result(command):
+    words = [command, "new.onnx", "--iterations", 1, "--tune", 0]
+    said = run(*words, status=3, preexec_fn=limit(resource.RLIMIT_FSIZE, 600 if command == "profile" else 200)).stderr
+    assert "error[cannot-write]" in said and "TMPDIR" in said
+
+
 def test_a_full_disk_under_python():
     page = cutaway.view("new.onnx")
     engine = cutaway.build("new.onnx", tuning_seconds=0)

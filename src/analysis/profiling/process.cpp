@@ -79,6 +79,11 @@ Ending run_process(const Invocation& invocation) {
   return {process.wait().value(), was_stopped};
 }
 
+void require_whole_result(std::string_view printed, const Process::Ending& ending, const std::string& path) {
+  if (ending.status != static_cast<int>(Blame::machine) || printed.ends_with("\n}\n")) return;
+  throw Error(codes::cannot_write, "cannot write all of `{}`", path).help("free some disk space, or set TMPDIR");
+}
+
 std::string signal_name(int signal) {
   constexpr std::pair<int, const char*> kNames[] = {
       {SIGSEGV, "SEGV"}, {SIGKILL, "KILL"}, {SIGABRT, "ABRT"}, {SIGBUS, "BUS"},   {SIGILL, "ILL"},  {SIGFPE, "FPE"},

@@ -34,6 +34,9 @@ struct Ending : Process::Ending {
 
 Ending run_process(const Invocation& invocation);
 
+// Throws cannot-write if a Cutaway that was run with --json could not print all of its result to the file at `path`.
+void require_whole_result(std::string_view printed, const Process::Ending& ending, const std::string& path);
+
 std::string signal_name(int signal);  // "SIGSEGV (Segmentation fault)"
 
 // Adds the log's last lines, and its path.

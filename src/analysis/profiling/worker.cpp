@@ -110,6 +110,7 @@ Json run_worker(std::vector<std::string> words, const Supervision& supervision) 
 
   // A library may print on standard output too. The result is the last thing there.
   const std::string printed = "\n" + text_in(folder / "result");
+  require_whole_result(printed, ending, folder / "result");
   const size_t start = printed.rfind("\n{\n");
   if (ending.signal != 0 || start == std::string::npos)
     throw with_log(death_of(ending, where, supervision.timeout_seconds), supervision.log);
