@@ -194,3 +194,11 @@ def test_efficient_nms_keeps_the_best_boxes_of_each_image(agnostic, device):
     assert outputs["best"][0].tolist() == [scores[0][pick] for pick in picks] + [0] * room
     assert outputs["classes"][0].tolist() == [kind for _, kind in picks] + [0] * room
     assert not outputs["kept"][1].any()
+
+
+def test_one_large_term_does_not_swallow_the_rest_of_a_decoders_product():
+    x = np.full((1, 3072), 0.003, np.float32)
+    x[0, 0] = 65536  # Half its last place is more than any other term.
+    model = model_of("float[1,3072] x, float[3072,16] w", "y = MatMul(x, w)", "y").SerializeToString()
+    y = cutaway.build(model, device="cpu", tuning_seconds=0).run([x, np.ones((3072, 16), np.float32)])["y"]
+    np.testing.assert_allclose(y, x.sum(dtype=np.float64), rtol=1e-5)

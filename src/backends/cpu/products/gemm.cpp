@@ -152,14 +152,16 @@ void Gemm::multiply(const Launch& launch, int thread, const Job& job) const {
     const bool is_last = &slice == &slices_.back();
     for (int64_t column = job.columns.first; column < end; column += width_) {
       const Target target = job.target.shifted(0, column - job.columns.first);
-      simd::Multiplication part{.left = {table.starts + slice.first / table.depth * table.stride, table.stride,
-                                         slice.segments, slice.depth, first_channel + slice.first % table.depth, table.padding},
-                                .rows = job.rows,
-                                .columns = panel_columns(column),
-                                .out = target.out,
-                                .out_stride = target.stride,
-                                .continues = slice.first > 0,
-                                .finish = is_last ? target.finish : simd::Finish{.bias = target.finish.bias}};
+      simd::Multiplication part{
+          .left = {table.starts + slice.first / table.depth * table.stride, table.stride, slice.segments, slice.depth,
+                   first_channel + slice.first % table.depth, table.padding},
+          .rows = job.rows,
+          .columns = panel_columns(column),
+          .out = target.out,
+          .out_stride = target.stride,
+          .continues = slice.first > 0,
+          .sums_in_pieces = products_.rows == 1,
+          .finish = is_last ? target.finish : simd::Finish{.bias = target.finish.bias}};
       if (right_) {
         pack_panel(matrix(job.right, right_->strides(), job.product, slice.first, column), slice.segments * slice.depth,
                    part.columns, panel_.in(launch, thread), padded(part.columns));

@@ -17,6 +17,7 @@ namespace cutaway::cpu::simd::HWY_NAMESPACE {
 namespace {
 
 constexpr int kStepsAtOnce = kLanes == 16 ? 2 : 4;  // Between two prefetches of the next panel.
+constexpr int kPiece = 32;                          // Steps that are summed on their own, with `sums_in_pieces`.
 
 HWY_INLINE void add_product(Floats& sum, Floats x, Floats y) {
 #if HWY_TARGET == HWY_AVX2
@@ -108,6 +109,16 @@ HWY_NOINLINE void multiply_tile(const Multiplication& job, int64_t row, const ch
         for (int c = 0; c < kWidth; c += 16) __builtin_prefetch(finish.residual + row * stride + next_row + c, 0, 2);
       }
       add_several(k + kStepsAtOnce);
+    }
+    if constexpr (kRows == 1) {
+      while (job.sums_in_pieces && k <= -kPiece) {
+        Floats before[kVectors];
+        CUTAWAY_UNROLL
+        for (int v = 0; v < kVectors; ++v) before[v] = sums[0][v], sums[0][v] = splat(0);
+        for (const int64_t end = k + kPiece; k < end; k += kStepsAtOnce) add_several(k);
+        CUTAWAY_UNROLL
+        for (int v = 0; v < kVectors; ++v) sums[0][v] += before[v];
+      }
     }
     for (; k <= -kStepsAtOnce; k += kStepsAtOnce) add_several(k);
     for (; k < 0; ++k, panel += kWidth) add_products(sums, left, k, panel);

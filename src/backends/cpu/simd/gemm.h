@@ -26,7 +26,7 @@ struct RowTable {
   int64_t stride = 0;
   int64_t segments = 1;
   int64_t depth = 0;
-  int64_t offset = 0;  // In elements, added to every start.
+  int64_t offset = 0;             // In elements, added to every start.
   const void* padding = nullptr;  // The start of segments that lie outside the image, which need not be multiplied.
 };
 
@@ -45,6 +45,8 @@ struct Multiplication {
   float* out = nullptr;
   int64_t out_stride = 0;
   bool continues = false;  // Whether `out` holds partial sums, the bias among them.
+  // For a single row, which has registers and time to spare: short sums are added up, which rounds less.
+  bool sums_in_pieces = false;
   Finish finish;
   Prefetch next;
 };
