@@ -30,9 +30,9 @@ class CudaBackend final : public Backend {
   Device& device() override { return *gpu_; }
 
   std::string fingerprint() const override {
-    return formatted("{}, sm_{}, {} multiprocessors, NVRTC {}, {}{}{}{}", gpu_->description(), target().architecture,
+    return formatted("{}, sm_{}, {} multiprocessors, NVRTC {}, {}{}{}", gpu_->description(), target().architecture,
                      target().multiprocessors, compiler_version(), identify(libraries_.available),
-                     libraries_.tf32 ? ", tf32" : "", offers_unverified_kernels() ? ", unverified kernels" : "",
+                     libraries_.tf32 ? ", tf32" : "",
                      skipped_tactics().empty() ? "" : ", without " + skipped_tactics());
   }
 

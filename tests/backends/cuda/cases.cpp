@@ -61,6 +61,7 @@ std::vector<Case> products() {
       linear(f16, {197, 768}, 384, gelu, "gelu"),
       linear(f16, {128, 1024}, 256, residual, "deep"),
       linear(f16, {40000, 128}, 256, residual_relu, "tall"),
+      linear(f16, {6270, 608}, 128, relu, "in pairs"),
       linear(f16, {1, 512}, 1000, widened, "to f32"),
       linear(f16, {3, 37}, 11, relu, "odd"),
       linear(f16, {2, 50, 96}, 40, transposed, "transposed"),
@@ -347,7 +348,6 @@ std::vector<Case> other_anchors() {
 }  // namespace
 
 const std::vector<Case>& all_cases() {
-  setenv("CUTAWAY_UNVERIFIED_KERNELS", "1", /*replace=*/0);
   static const std::vector<Case> cases = [] {
     std::vector<Case> all;
     for (const auto& family :

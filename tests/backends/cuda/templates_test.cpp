@@ -87,6 +87,18 @@ TEST(CudaTemplates, CompileWithoutSpills) {
                             "wgmma_product", "wgmma_attention", "two_products"}));
 }
 
+// The GPU tests and compute-sanitizer see only what the cases bring out.
+TEST(CudaTemplates, TheCasesReachEveryWayOfSharingWork) {
+  std::vector<std::string> names;
+  expect_clean_compiles(kHopper, [&](const Listed& listed) {
+    names.push_back(listed.blueprint.name);
+    return false;
+  });
+  for (const char* way :
+       {"^wgmma.*paired", "^wgmma.*split", "^wgmma.*half", "by 2x", "^mma.*split", "^attention.*split"})
+    EXPECT_THAT(names, testing::Contains(testing::ContainsRegex(way))) << way;
+}
+
 TEST(SlowCudaTemplates, EveryTilingOnHopperAndTheFirstElsewhereCompileWithoutSpills) {
   if (!has_compiler()) GTEST_SKIP() << "NVRTC is absent";
   for (const Target& target : {kTuring, kOrin, kHopper}) {

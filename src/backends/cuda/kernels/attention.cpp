@@ -1,6 +1,5 @@
 #include "backends/cuda/kernels/attention_problem.h"
 #include "backends/cuda/kernels/shortlist.h"
-#include "backends/cuda/kernels/tactics.h"
 
 namespace cutaway::cuda {
 namespace {
@@ -48,8 +47,7 @@ std::vector<Tiling> tilings(const AttentionProblem& problem, const Target& targe
       consider(tiling);
     }
   }
-  const bool may_split = key_blocks > 1 && offers_unverified_kernels();
-  for (int64_t warps = 1; may_split && warps <= 3 && warps * key_blocks <= 8; ++warps)
+  for (int64_t warps = 1; key_blocks > 1 && warps <= 3 && warps * key_blocks <= 8; ++warps)
     consider({warps, 1, key_blocks, key_blocks});
   return shortlist(std::move(estimates), {6, 3, 50});
 }

@@ -138,8 +138,8 @@ std::vector<HopperTiling> all_tilings() {
         for (const int64_t split : {1, 2, 3, 4, 6, 8}) {
           tilings.push_back({teams, warpgroups, slabs, columns, 1, split, blocks_per_sm});
         }
-        tilings.push_back({teams, warpgroups, slabs, columns, 2, 1, blocks_per_sm});
       }
+      tilings.push_back({teams, warpgroups, slabs, columns, 2, 1, 1});  // Two pairs on one multiprocessor never won.
     }
   }
   return tilings;

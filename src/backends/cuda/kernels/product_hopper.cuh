@@ -116,6 +116,13 @@ __device__ __forceinline__ void produce(const Buffers& buffers, const TensorMap&
       }
     }
   }
+
+  // An arrival that reaches a block which has ended is a fault, and the cluster's relaxed barrier does not wait for it.
+  if constexpr (kPair > 1 && kStagesAreReused) {
+#pragma unroll 1
+    for (unsigned last = turn < kStages ? 0 : turn - kStages; last < turn; ++last)
+      wait_for_phase(emptied(last % kStages), last / kStages);
+  }
 }
 
 __device__ __forceinline__ void release(int stage) {
@@ -247,13 +254,12 @@ extern "C" __global__ void __launch_bounds__(kThreads, kBlocksPerSm)
   if (threadIdx.x < kStages) {
     create_barrier(filled(threadIdx.x), 1);
     create_barrier(emptied(threadIdx.x), kTeamWarps * kPair);
-    if (kSplit > 1 && threadIdx.x == 0) {
-      create_barrier(inbox_filled(), 1);
-      arrive_expecting(inbox_filled(), divide_up(kWarpRuns - rank(), kSplit) * kSplit * 1024);
-    }
+    if (kSplit > 1 && threadIdx.x == 0) create_barrier(inbox_filled(), 1);
     publish_barriers();
   }
   __syncthreads();
+  if (kSplit > 1 && threadIdx.x == 0)
+    arrive_expecting(inbox_filled(), divide_up(kWarpRuns - rank(), kSplit) * kSplit * 1024);
   if constexpr (kClusterSize > 1) sync_cluster();
 
   const int warp = uniform_warp_index();
@@ -261,7 +267,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, kBlocksPerSm)
     if constexpr (kProducerRegisters > 0) give_up_registers<kProducerRegisters>();
     if (warp == kTeams * kTeamWarps && is_elected()) produce(buffers, image, weights);
     __syncwarp();
-    if constexpr (kPair > 1) sync_cluster();  // The other block may still be arriving at this one's barriers.
+    if constexpr (kPair > 1) sync_cluster();  // The other block may still await this one's half of the weights.
   } else {
     if constexpr (kProducerRegisters > 0) take_registers<kConsumerRegisters>();
     wait_for_inputs();

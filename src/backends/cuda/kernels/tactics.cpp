@@ -7,7 +7,6 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "backends/cuda/driver/api.h"
 #include "backends/cuda/kernels/blueprint.h"
 #include "backends/cuda/size_arguments.h"
 #include "ops/composite.h"
@@ -97,18 +96,15 @@ std::string skipped_tactics() {
   return patterns != nullptr ? patterns : "";
 }
 
-bool offers_unverified_kernels() { return is_switched_on("CUTAWAY_UNVERIFIED_KERNELS"); }
-
 std::vector<Blueprint> blueprints(const Group& group, const Target& target) {
   if (!group.anchor) return {};
   if (group.anchor->is<Attention>()) {
-    std::vector<Blueprint> found;
-    if (offers_unverified_kernels()) found = hopper_attentions(group, target);
+    std::vector<Blueprint> found = hopper_attentions(group, target);
     append(found, warp_attentions(group, target));
     return found;
   }
   std::vector<Blueprint> staged = hopper_products(group, target);
-  if (staged.empty() && offers_unverified_kernels()) staged = first_layers(group, target);
+  if (staged.empty()) staged = first_layers(group, target);
   std::vector<Blueprint> direct = warp_products(group, target);
   if (staged.empty()) return direct.empty() ? depthwise_convolutions(group, target) : direct;
 
@@ -125,9 +121,8 @@ std::vector<Blueprint> blueprints(const Group& group, const Target& target) {
 }
 
 std::vector<Blueprint> joint_blueprints(const Group& first, const Group& second, const Target& target) {
-  std::vector<Blueprint> found = products_then_depthwise(first, second, target);
-  if (!offers_unverified_kernels()) return found;
-  for (const auto list : {two_products, first_layers_then_pool, maps_then_products}) {
+  std::vector<Blueprint> found;
+  for (const auto list : {products_then_depthwise, two_products, first_layers_then_pool, maps_then_products}) {
     append(found, list(first, second, target));
   }
   return found;

@@ -15,9 +15,6 @@ std::vector<Tactic> handwritten_joint_tactics(const Group& first, const Group& s
 // CUTAWAY_SKIP_TACTICS: globs, between commas, for the names that those two leave out.
 std::string skipped_tactics();
 
-// Templates that compile, but have not yet run on a GPU, are listed only with CUTAWAY_UNVERIFIED_KERNELS=1.
-bool offers_unverified_kernels();
-
 // Whether one of them reads this operand where it lies, though it is strided or of a wider type.
 bool handwritten_reads_in_place(const Node& anchor, int operand, const View& view, const Target& target);
 
