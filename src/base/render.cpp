@@ -38,7 +38,9 @@ class Renderer {
 
   std::string place(const SourceNode& node) const {
     const std::string file = options_.file.empty() ? "" : options_.file + ", ";
-    std::string text = formatted(" {}node `{}` ({}, number {})\n", file, node.name, node.op_type, node.index);
+    // A log may tell no more of a node than its name.
+    const std::string details = node.op_type.empty() ? "" : formatted(" ({}, number {})", node.op_type, node.index);
+    std::string text = formatted(" {}node `{}`{}\n", file, node.name, details);
     if (!node.location.empty()) text += formatted("      from {}\n", node.location);
     return paint(kMargin, "  -->") + without_controls(text);
   }

@@ -59,6 +59,17 @@ def test_json_that_was_pasted_or_edited(inspect):
     assert "records without `name` are left out: 1" in [each["message"] for each in found]
 
 
+def test_a_comma_in_a_figure_is_not_guessed_at(inspect):
+    report = inspect(LOG.replace("305.9", "305,9"))
+    assert report["throughput_qps"] is None
+    assert any("305,9" in each["message"] and each["severity"] == "warning" for each in report["diagnostics"])
+
+
+def test_a_node_that_a_log_only_names(tmp_path):
+    (tmp_path / "log").write_text("[E] [TRT] Error Code 10: (Could not find any implementation for node /dfl/Conv.)\n")
+    assert "node `/dfl/Conv`\n" in run("inspect", tmp_path / "log").stdout
+
+
 def test_a_log_with_colours_stray_bytes_and_another_prefix(inspect):
     lines = [b"job-1 | \x1b[32m" + line + b"\x1b[0m\0" for line in LOG.encode("latin-1").splitlines()]
     report = inspect(b"\n".join(lines))

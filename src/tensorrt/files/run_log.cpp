@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/codes.h"
 #include "tensorrt/files/files.h"
 #include "tensorrt/files/join.h"
 #include "tensorrt/files/layers.h"
@@ -19,6 +20,18 @@ bool read_statistics(Text text, Statistics& statistics) {
   statistics = {value("min"), value("median"), value("mean"), value("percentile(90%)"), value("percentile(99%)"),
                 value("max")};
   return true;
+}
+
+// 1,234 is a thousand or about one, by the locale.
+bool has_figure_with_comma(Text message) {
+  for (const Text heading : {"Latency:", "GPU Compute Time:", "Throughput:", "Engine built in"}) {
+    if (!message.starts_with(heading)) continue;
+    const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
+    for (size_t at = 1; at + 1 < message.size(); ++at) {
+      if (message[at] == ',' && is_digit(message[at - 1]) && is_digit(message[at + 1])) return true;
+    }
+  }
+  return false;
 }
 
 template <class T>
@@ -168,6 +181,12 @@ bool RunLog::take_result(Text message) {
   }
   if (skip(message, "TensorRT version: ")) {
     if (report_.runtime.empty()) report_.runtime_version = message;
+    return true;
+  }
+  if (has_figure_with_comma(message)) {
+    report_.add_finding(Severity::warning,
+                        Error(codes::partial_report, "`{}` is left out: a comma in a number is ambiguous", message)
+                            .help("write the numbers as 1234.5, or run the program with LC_ALL=C"));
     return true;
   }
   if (skip(message, "Latency: ")) return read_statistics(message, report_.latency);
