@@ -145,8 +145,8 @@ bool OwnPages::are_wanted(size_t bytes) {
 void release_mapped_pages(const void* start, size_t bytes) {
   const std::optional<Mapping> mapping = Mappings::all().find(start);
   if (!mapping || mapping->state != Mapping::State::file) return;
-  // Reading one page of a file maps its neighbours too.
-  constexpr size_t kNeighbours = 64 << 10;
+  // Reading one page of a file maps its neighbours too, as far as the kernel keeps them in one piece.
+  constexpr size_t kNeighbours = kHugePage;
   const size_t offset = static_cast<const std::byte*>(start) - mapping->start;
   const size_t first = (offset - std::min(offset, kNeighbours)) / kPage * kPage;
   madvise(mapping->start + first, std::min(offset + bytes + kNeighbours, mapping->bytes) - first, MADV_DONTNEED);
