@@ -219,7 +219,8 @@ class WinogradStep final : public CpuStep {
 // In multiplications, for each pair of an input and an output channel. Timing a layer on its own finds its weights in
 // the cache, but in a network they come from memory, and Winograd's are larger.
 double estimated_cost(const ImageConv& conv, int64_t products, int64_t weights, int64_t transformed) {
-  const double for_each_weight = 1.6 * simd::vector_unit().lanes;  // Multiplications in the time that one arrives.
+  // Multiplications in the time that one arrives, as measured with AVX2 on Zen 3 and with AVX-512 on Ice Lake.
+  const double for_each_weight = std::min(3.0 * simd::vector_unit().lanes, 25.6);
   constexpr double kForEachPoint = 14;
   const double transforms =
       double(transformed) * kForEachPoint * (1 / double(conv.channels) + 1 / double(conv.outputs));
