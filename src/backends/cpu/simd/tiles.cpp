@@ -27,7 +27,8 @@ Floats as_booleans(hn::Mask<hn::ScalableTag<float>> mask) {
 
 // A row of an operand. One with a step of 0 is read from a vector's worth of copies, so that one loop serves both.
 struct Cursor {
-  HWY_INLINE Cursor(const Tile& tile, int64_t row, float* spare) : at(tile.row<float>(row)), step(tile.step * kLanes) {
+  HWY_INLINE Cursor(const Tile& tile, int64_t row, int64_t column, float* spare)
+      : at(tile.row<float>(row) + column * tile.step), step(tile.step * kLanes) {
     if (step != 0) return;
     store(splat(*at), spare);
     at = spare;
@@ -36,17 +37,18 @@ struct Cursor {
   int64_t step;
 };
 
-// Rows are often short, as in an epilogue, so this spends little on each.
-template <class Formula>
-void map_rows_of_whole_vectors(const Tile x, const Tile y, const Tile out, int64_t rows, int64_t columns) {
+// Rows are often short, as in an epilogue, so this spends little on each. It takes two whole vectors at a time.
+template <class Formula, bool kRightIsOne>
+void map_most_of_rows(const Tile x, const Tile y, const Tile out, int64_t rows, int64_t columns) {
   for (int64_t row = 0; row < rows; ++row) {
     const float* left = x.row<float>(row);
     const float* right = y.row<float>(row);
+    const Floats one = splat(*right);
     float* to = out.row<float>(row);
     for (int64_t c = 0; c < columns; c += 2 * kLanes) {
       CUTAWAY_UNROLL
       for (int64_t i = 0; i < 2 * kLanes; i += kLanes) {
-        store(Formula{}(load(left + c + i), load(right + c + i), splat(0)), to + c + i);
+        store(Formula{}(load(left + c + i), kRightIsOne ? one : load(right + c + i), one), to + c + i);
       }
     }
   }
@@ -54,18 +56,22 @@ void map_rows_of_whole_vectors(const Tile x, const Tile y, const Tile out, int64
 
 template <int kArity, class Formula>
 void map_rows(const TileCall& call) {
+  int64_t done = 0;
   if constexpr (kArity == 2) {
-    if (call.in[0].step == 1 && call.in[1].step == 1 && call.columns % (2 * kLanes) == 0) {
-      return map_rows_of_whole_vectors<Formula>(call.in[0], call.in[1], call.out, call.rows, call.columns);
+    if (call.in[0].step == 1 && call.columns >= 2 * kLanes) {
+      done = call.columns / (2 * kLanes) * (2 * kLanes);
+      const auto most = call.in[1].step == 0 ? map_most_of_rows<Formula, true> : map_most_of_rows<Formula, false>;
+      most(call.in[0], call.in[1], call.out, call.rows, done);
+      if (done == call.columns) return;
     }
   }
   HWY_ALIGN float spare[3][kLanes];
-  const int64_t columns = call.columns;
+  const int64_t columns = call.columns - done;
   for (int64_t row = 0; row < call.rows; ++row) {
-    Cursor x(call.in[0], row, spare[0]);
-    Cursor y = kArity > 1 ? Cursor(call.in[1], row, spare[1]) : x;
-    Cursor z = kArity > 2 ? Cursor(call.in[2], row, spare[2]) : x;
-    float* out = call.out.row<float>(row);
+    Cursor x(call.in[0], row, done, spare[0]);
+    Cursor y = kArity > 1 ? Cursor(call.in[1], row, done, spare[1]) : x;
+    Cursor z = kArity > 2 ? Cursor(call.in[2], row, done, spare[2]) : x;
+    float* out = call.out.row<float>(row) + done;
     int64_t left = columns;
     for (; left >= kLanes; left -= kLanes, out += kLanes, x.at += x.step, y.at += y.step, z.at += z.step) {
       store(Formula{}(load(x.at), load(y.at), load(z.at)), out);
