@@ -80,6 +80,7 @@ class CpuBackend final : public Backend {
       return tactics;
     }
     append(tactics, winograd_tactics(group, machine_));
+    append(tactics, narrow_group_tactics(group, machine_));
     // Our products have measured at least as fast as oneDNN's, but for groups, which fill their vectors badly, and
     // transposed convolutions, in which ours multiply zeros. Where there is no contest, a build saves its time.
     const auto* conv = group.anchor->as<Conv>();

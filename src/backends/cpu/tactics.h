@@ -10,6 +10,7 @@ using Tactics = std::vector<Tactic>;
 
 Tactics winograd_tactics(const Group& group, const SharedMachine& machine);
 Tactics depthwise_tactics(const Group& group, const SharedMachine& machine);
+Tactics narrow_group_tactics(const Group& group, const SharedMachine& machine);
 Tactics gemm_tactics(const Group& group, const SharedMachine& machine);
 Tactics onednn_tactics(const Group& group, const SharedMachine& machine, DType dtype);  // In f32 or bf16.
 // Those with VNNI run on any processor, slowly, so that they can be tested there.

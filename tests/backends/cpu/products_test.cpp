@@ -132,6 +132,19 @@ TEST(CpuConv, HasDepthwiseKernelsForEveryWindow) {
   check_tactics([](Graph& g) { return conv(g, input(g, {2, 30, 32}), {32, 3, 1}, window(1, 1, 1), 32); });
 }
 
+TEST(CpuConv, HasKernelsForNarrowGroups) {
+  int kind = 0;
+  for (const int64_t width : {4, 8, 16}) {
+    for (const Window& how : {window(2, 1, 1), window(2, 2, 1), Window{{3, 1}, {2, 1}, {0, 4}, {1, 0}}}) {
+      const Names names = check_tactics([&](Graph& g) {
+        return with_epilogue(g, conv(g, input(g, {2, 6, 33, 48}), {48, 2 + kind % 2, 3, width}, how, 48 / width), kind);
+      });
+      EXPECT_TRUE(width == 8 || names.contains("narrow groups"));  // Eight would leave AVX-512's vectors half empty.
+      ++kind;
+    }
+  }
+}
+
 TEST(CpuConv, Transposes) {
   int kind = 0;
   for (const int64_t groups : {1, 2}) {

@@ -20,7 +20,7 @@ class DepthwiseStep final : public CpuStep {
     const ImageStrides strides(input_.strides());
     const float* input = input_.fetch(launch);
     const int64_t lines = conv.batch * conv.y.out;
-    const int64_t cost = lines * conv.x.out * conv.channels * conv.y.taps;
+    const int64_t cost = lines * conv.x.out * conv.channels * conv.y.taps * (conv.channels / conv.groups);
     machine().for_ranges(lines, cost, [&](int64_t first, int64_t end, int thread) {
       for (int64_t line = first; line < end; ++line) {
         const Block block{line * conv.x.out, 0, conv.x.out, conv.channels};
@@ -46,18 +46,38 @@ bool Depthwise::suits(const Group& group) {
          constant_operand(group, 1) != nullptr;
 }
 
+bool Depthwise::suits_narrow_groups(const Group& group) {
+  const std::optional<ImageConv> conv = ImageConv::of(group);
+  if (!conv || conv->groups == 1 || conv->channels != conv->outputs || constant_operand(group, 1) == nullptr)
+    return false;
+  const int64_t lanes = simd::vector_unit().lanes;
+  const int64_t width = conv->channels / conv->groups;
+  return (width == 4 || ((width == 8 || width == 16) && width >= lanes)) && conv->channels % lanes == 0 &&
+         conv->x.taps == 3 && conv->x.stride <= 2 && conv->x.dilation == 1 && conv->y.taps <= kMostTapRows;
+}
+
 Depthwise::Depthwise(const Group& group, CpuStep& step, WeightStore& weights) : conv_(*ImageConv::of(group)) {
   const Tensor& constant = *constant_operand(group, 1);
   const View& view = group.operands[1];
   const int64_t taps = conv_.y.taps * conv_.x.taps;
-  weights_ = weights.packed(constant, "channels last from " + layout_key(view),
-                            [&] { return dense_floats(constant, view).strided(0, {taps, conv_.channels}, {1, taps}); });
+  const int64_t width = conv_.channels / conv_.groups;
+  const int64_t lanes = width == 1 ? conv_.channels : simd::vector_unit().lanes;
+  weights_ = weights.packed(constant, formatted("{} channels last from {}", lanes, layout_key(view)), [&] {
+    return dense_floats(constant, view)
+        .strided(0, {conv_.channels / lanes, conv_.y.taps, width, conv_.x.taps, lanes},
+                 {lanes * taps * width, conv_.x.taps * width, 1, width, taps * width});
+  });
   release_operand(group, 1, step);
 }
 
 Tactics depthwise_tactics(const Group& group, const SharedMachine& machine) {
   if (!Depthwise::suits(group) || !fits_f32(group.anchor_type.dtype)) return {};
   return {tactic_of<DepthwiseStep>("depthwise", group, machine)};
+}
+
+Tactics narrow_group_tactics(const Group& group, const SharedMachine& machine) {
+  if (!Depthwise::suits_narrow_groups(group) || !fits_f32(group.anchor_type.dtype)) return {};
+  return {tactic_of<DepthwiseStep>("narrow groups", group, machine)};
 }
 
 }  // namespace cutaway::cpu

@@ -11,6 +11,7 @@ namespace cutaway::cpu {
 class Depthwise {
  public:
   static bool suits(const Group& group);
+  static bool suits_narrow_groups(const Group& group);  // It also takes these, which have a few channels each.
 
   Depthwise(const Group& group, CpuStep& step, WeightStore& weights);
 
@@ -26,7 +27,7 @@ class Depthwise {
     }
     simd::depthwise_row({inputs, reinterpret_cast<const float*>(weights_.get()), target.out, conv_.channels,
                          pixel_stride, conv_.x.in, conv_.x.out, conv_.y.taps, conv_.x.taps, conv_.x.stride,
-                         conv_.x.dilation, conv_.x.pad, target.finish});
+                         conv_.x.dilation, conv_.x.pad, target.finish, conv_.channels / conv_.groups});
   }
 
  private:

@@ -23,28 +23,28 @@ struct Pixels : DepthwiseRow {
 };
 
 // Adds one row of taps to the sums, loading each input once. Only `kAtEdge` tests which inputs are inside the image.
-template <int kTaps, int kStride, bool kAtEdge>
+template <int kTaps, int kStride, bool kAtEdge, class Read>
 HWY_INLINE void add_taps(Floats (&sums)[kPixels], const DepthwiseRow& job, const float* in, const float* weights,
-                         int64_t first) {
+                         int64_t weight_stride, int64_t first, Read read) {
   if constexpr (kTaps == 0) {
     for (int64_t tap = 0; tap < job.taps_wide; ++tap) {
-      const Floats weight = load(weights + tap * job.channels);
+      const Floats weight = load(weights + tap * weight_stride);
       CUTAWAY_UNROLL
       for (int p = 0; p < kPixels; ++p) {
         const int64_t x = first + p * job.stride + tap * job.dilation;
-        if (x >= 0 && x < job.in_width) sums[p] = hn::MulAdd(load(in + x * job.in_stride), weight, sums[p]);
+        if (x >= 0 && x < job.in_width) sums[p] = hn::MulAdd(read(in + x * job.in_stride), weight, sums[p]);
       }
     }
   } else {
     Floats taps[kTaps];
     CUTAWAY_UNROLL
-    for (int tap = 0; tap < kTaps; ++tap) taps[tap] = load(weights + tap * job.channels);
+    for (int tap = 0; tap < kTaps; ++tap) taps[tap] = load(weights + tap * weight_stride);
     const int64_t stride = job.in_stride;
     const float* pixel = in + first * stride;
     CUTAWAY_UNROLL
     for (int x = 0; x < (kPixels - 1) * kStride + kTaps; ++x, pixel += stride) {
       if (kAtEdge && static_cast<uint64_t>(first + x) >= static_cast<uint64_t>(job.in_width)) continue;
-      const Floats value = load(pixel);
+      const Floats value = read(pixel);
       CUTAWAY_UNROLL
       for (int tap = x % kStride; tap < kTaps; tap += kStride) {
         const int p = (x - tap) / kStride;
@@ -54,7 +54,29 @@ HWY_INLINE void add_taps(Floats (&sums)[kPixels], const DepthwiseRow& job, const
   }
 }
 
-template <int kTaps, int kStride, bool kAtEdge>
+enum class Groups : uint8_t { of_one, of_four, of_vectors };
+
+// Adds one row of taps for the vector of channels from `c` on.
+template <Groups kGroups, int kTaps, int kStride, bool kAtEdge>
+HWY_INLINE void add_row(Floats (&sums)[kPixels], const Pixels& job, int64_t row, int64_t c, int64_t first) {
+  const float* in = job.inputs[row] + job.in_offset;
+  if constexpr (kGroups == Groups::of_one) {
+    add_taps<kTaps, kStride, kAtEdge>(sums, job, in + c, job.weights + row * job.taps_wide * job.channels + c,
+                                      job.channels, first, [](const float* at) HWY_ATTR { return load(at); });
+  } else {
+    const float* weights = job.weights + (c * job.taps_high + row * kLanes) * job.group * kTaps;
+    in += kGroups == Groups::of_four ? c : c & -job.group;
+    for (int32_t i = 0; i < job.group; ++i, weights += kTaps * kLanes) {
+      const Integers bytes_of_lane = hn::Set(kIntegers, 0x03020100 + i * 0x04040404);
+      add_taps<kTaps, kStride, kAtEdge>(sums, job, in, weights, kLanes, first, [&](const float* at) HWY_ATTR {
+        if constexpr (kGroups == Groups::of_vectors) return splat(at[i]);
+        return hn::BitCast(kFloats, hn::TableLookupBytes(hn::BitCast(kIntegers, load(at)), bytes_of_lane));
+      });
+    }
+  }
+}
+
+template <Groups kGroups, int kTaps, int kStride, bool kAtEdge>
 HWY_NOINLINE void depthwise_pixels(const Pixels job, int64_t x) {
   const int64_t count = kAtEdge ? std::min<int64_t>(kPixels, job.out_width - x) : kPixels;
   const Finish& finish = job.finish;
@@ -67,8 +89,7 @@ HWY_NOINLINE void depthwise_pixels(const Pixels job, int64_t x) {
     for (Floats& sum : sums) sum = finish.bias != nullptr ? load(finish.bias + c) : splat(0);
     for (int64_t row = 0; row < job.taps_high; ++row) {
       if (job.inputs[row] == nullptr) continue;
-      add_taps<kTaps, kStride, kAtEdge>(sums, job, job.inputs[row] + job.in_offset + c,
-                                        job.weights + row * job.taps_wide * job.channels + c, x * job.stride - job.pad);
+      add_row<kGroups, kTaps, kStride, kAtEdge>(sums, job, row, c, x * job.stride - job.pad);
     }
     CUTAWAY_UNROLL
     for (int p = 0; p < kPixels; ++p) {
@@ -82,14 +103,14 @@ HWY_NOINLINE void depthwise_pixels(const Pixels job, int64_t x) {
   finish.activate(job.out + x * job.out_stride, job.out_stride, runs, count / runs * job.channels);
 }
 
-template <int kTaps, int kStride>
+template <int kTaps, int kStride, Groups kGroups = Groups::of_one>
 void depthwise_with(const Pixels& job) {
   for (int64_t x = 0; x < job.out_width; x += kPixels) {
     const int64_t first = x * kStride - job.pad;
     if (first >= 0 && first + (kPixels - 1) * kStride + kTaps <= job.in_width && x + kPixels <= job.out_width) {
-      depthwise_pixels<kTaps, kStride, kTaps == 0>(job, x);
+      depthwise_pixels<kGroups, kTaps, kStride, kTaps == 0>(job, x);
     } else {
-      depthwise_pixels<kTaps, kStride, true>(job, x);
+      depthwise_pixels<kGroups, kTaps, kStride, true>(job, x);
     }
   }
 }
@@ -98,6 +119,10 @@ void depthwise_any(const Pixels& job) {
   const auto is = [&](int taps, int stride) {
     return job.taps_wide == taps && job.stride == stride && job.dilation == 1;
   };
+  using enum Groups;
+  if (job.group == 4) return (job.stride == 1 ? depthwise_with<3, 1, of_four> : depthwise_with<3, 2, of_four>)(job);
+  if (job.group > 1)
+    return (job.stride == 1 ? depthwise_with<3, 1, of_vectors> : depthwise_with<3, 2, of_vectors>)(job);
   if (is(3, 1)) return depthwise_with<3, 1>(job);
   if (is(3, 2)) return depthwise_with<3, 2>(job);
   if (is(5, 1)) return depthwise_with<5, 1>(job);

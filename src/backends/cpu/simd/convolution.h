@@ -21,6 +21,11 @@ struct DepthwiseRow {
   int64_t dilation = 1;
   int64_t pad = 0;
   Finish finish;
+
+  // Above 1, so many channels are mixed in each group: 4, or whole vectors, a power of two. Then there are three taps
+  // across, with a stride of 1 or 2 and no dilation, and the weights are [vector, taps high, channel in its group, taps
+  // wide, lane].
+  int64_t group = 1;
 };
 void depthwise_row(const DepthwiseRow& job);
 
