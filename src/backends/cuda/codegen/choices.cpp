@@ -32,8 +32,8 @@ int run_length(std::span<const Instruction* const> loads) {
   const auto& [position, width] = first.guards[0];
   int count = 1;
   while (count < std::ssize(loads) && loads[count]->buffer == first.buffer + count &&
-         loads[count]->index == first.index + step * count &&
-         loads[count]->guards == std::vector<Guard>{{position - width * count, width}}) {
+         loads[count]->index == first.index + step * count && loads[count]->guards.size() == 1 &&
+         loads[count]->guards[0] == Guard{position - width * count, width}) {
     ++count;
   }
   return count < kShortestRun ? 1 : count;
