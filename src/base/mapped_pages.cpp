@@ -46,6 +46,13 @@ class Mappings {
     return {mapping.start, [](std::byte* start) { all().unmap(start); }};
   }
 
+  // The kernel allows a process 65,530 by default, and others need some too.
+  bool are_many() {
+    constexpr size_t kMost = 16'000;
+    const std::scoped_lock lock(mutex_);
+    return by_start_.size() >= kMost;
+  }
+
   void update(const Mapping& mapping) {
     const std::scoped_lock lock(mutex_);
     by_start_[mapping.start] = mapping;
@@ -138,8 +145,8 @@ OwnPages::OwnPages() { ++own_pages_wanted; }
 OwnPages::~OwnPages() { --own_pages_wanted; }
 
 bool OwnPages::are_wanted(size_t bytes) {
-  constexpr size_t kSmallest = 64 << 10;  // A process may have only so many mappings.
-  return own_pages_wanted > 0 && bytes >= kSmallest;
+  constexpr size_t kSmallest = 64 << 10;
+  return own_pages_wanted > 0 && bytes >= kSmallest && !Mappings::all().are_many();
 }
 
 void release_mapped_pages(const void* start, size_t bytes) {
