@@ -47,7 +47,7 @@ TEST(CpuInterpreter, ComputesEveryFunctionOfEveryType) {
 TEST(CpuInterpreter, IsAccurateAtEveryScaleAndAtSpecialValues) {
   const Graph graph = every_function_of(f32, {1}, {1});
   for (const double x :
-       {0.0, 1e-20, -1e-4, 0.3, -0.58, 0.62, -1.5, 4.0, 11.0, 80.0, -200.0, 1e20, kInfinity, std::nan("")}) {
+       {0.0, 1e-20, -1e-4, 0.3, -0.58, 0.62, -1.5, 4.0, 11.0, -17.0, 80.0, -200.0, 1e20, kInfinity, std::nan("")}) {
     SCOPED_TRACE(x);
     check_tactics(graph, {Tensor::filled(f32, {1}, x), Tensor::filled(f32, {1}, 2.0)}, 3e-6);
   }

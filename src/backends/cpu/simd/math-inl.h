@@ -57,7 +57,7 @@ HWY_INLINE Floats polynomial(Floats x, float first, Rest... rest) {
   return hn::MulAdd(polynomial(x, rest...), x, splat(first));
 }
 
-// x * 2^n, for a whole n from -126 to 127.
+// x * 2^n, for a whole n from -126 to 127. With 128 it may be infinite too early.
 HWY_INLINE Floats times_power_of_two(Floats x, Floats n) {
 #if HWY_TARGET <= HWY_AVX3
   return hn::MulByFloorPow2(x, n);
@@ -69,11 +69,15 @@ HWY_INLINE Floats times_power_of_two(Floats x, Floats n) {
 
 // The polynomials below are minimax fits. Each function is within about 2e-7 of the truth, relative or absolute.
 
+// 2^x, for x from -0.5 to 0.5.
+HWY_INLINE Floats exp2_near_zero(Floats x) {
+  return polynomial(x, 1.0F, 0.693147004F, 0.240222424F, 0.0555073395F, 0.00967152044F, 0.00132647459F);
+}
+
 // 2^x, for x from -125 to 127.
 HWY_INLINE Floats exp2_in_range(Floats x) {
   const Floats n = hn::Round(x);
-  return times_power_of_two(
-      polynomial(x - n, 1.0F, 0.693147004F, 0.240222424F, 0.0555073395F, 0.00967152044F, 0.00132647459F), n);
+  return times_power_of_two(exp2_near_zero(x - n), n);
 }
 
 // Results that would be subnormal are zero.
@@ -112,7 +116,13 @@ HWY_INLINE Floats reciprocal(Floats x) {
   return hn::IfThenElse(x < splat(kInfinity), hn::MulAdd(guess, hn::NegMulAdd(x, guess, splat(1)), guess), guess);
 }
 
-HWY_INLINE Floats sigmoid(Floats x) { return reciprocal(splat(1) + exp(hn::Neg(x))); }
+// Beside the 1, the power needs none of exp's care for small results. At the lower bound it is infinite.
+HWY_INLINE Floats sigmoid(Floats x) {
+  const Floats safe = clamped(x, splat(-88.9F), splat(80));
+  const Floats factor = splat(-1.44269504F);
+  const Floats n = hn::Round(safe * factor);
+  return reciprocal(splat(1) + times_power_of_two(exp2_near_zero(hn::MulSub(safe, factor, n)), n));
+}
 
 HWY_INLINE Floats tanh(Floats x) {
   const Floats size = hn::Abs(x);
