@@ -22,7 +22,8 @@ def compare(model, device, *feeds):
 
 
 def test_operators_from_before_the_standard_had_them_or_dropped_them(device):
-    graph = """main (float[n,2,6,7] x, float[3] g) => (y) <int64[1] from = {1}, int64[1] to = {-1}, int64[1] axis = {3}> {
+    graph = """main (float[n,2,6,7] x, float[3] g) => (y)
+        <int64[1] from = {1}, int64[1] to = {-1}, int64[1] axis = {3}> {
         a = ImageScaler <scale = 0.5, bias = [0.1, -0.2]> (x)
         b = Crop <border = [1, 0, 1, 2]> (a)
         c = Affine <alpha = 2.0, beta = 0.3> (b)
