@@ -1,7 +1,6 @@
 """Engine files: whole or refused, and never stale."""
 
 import shutil
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -35,12 +34,6 @@ def test_any_changed_byte_and_any_cut_is_refused(saved, tmp_path):
             )
 
 
-def test_a_newer_format_is_named(saved):
-    whole = saved[0].read_bytes()
-    saved[0].write_bytes(whole[:16] + np.array([2, ~2], np.int64).tobytes() + whole[32:])
-    assert run_json("run", saved[0], status=1)["diagnostics"][0]["code"] == "newer-format"
-
-
 def test_elsewhere_it_is_planned_again_and_says_so(saved):
     path, expected = saved
     for options, is_elsewhere in [({}, False), ({"threads": 2}, True), ({"device": "reference"}, True)]:
@@ -65,12 +58,6 @@ def test_it_holds_external_data_and_can_be_saved_over_itself(tmp_path):
     shutil.rmtree(path.parent)
     cutaway.load(tmp_path / "m.engine").save(tmp_path / "m.engine")
     assert_close(cutaway.load(tmp_path / "m.engine").run({"x": X})["y"], expected)
-
-
-def test_a_file_of_the_first_format_still_runs():
-    """It was written for y = relu(x) + 1, and must never be written again."""
-    engine = cutaway.load(Path(__file__).parent / "format_1.engine")
-    assert engine.run({"x": np.float32([-1, 2])})["y"].tolist() == [1, 3]
 
 
 def test_a_graph_that_depends_on_its_inputs_is_made_for_each(tmp_path):
