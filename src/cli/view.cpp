@@ -48,6 +48,7 @@ void wait_until_stopped(viewer::Workspace& workspace) {
 
 Result serve(viewer::Workspace& workspace, const Arguments& arguments) {
   const viewer::Server server(workspace, static_cast<int>(arguments.integer("--port", 0, 0, 65535)));
+  workspace.expect_page();
   sem_init(&signalled, 0, 0);
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) std::signal(number, note_signal);
   say(formatted("Serving at {}  (Ctrl-C stops)", server.url()));

@@ -50,7 +50,17 @@ Json Workspace::call(const std::string& method, const Json& parameters) {
   if (found == methods.end())
     throw Error(codes::usage, "the server has no method `{}`", method).help("reload the page");
   const std::lock_guard lock(mutex_);
+  if (first_answer_.valid()) {
+    std::future<Json> prepared = std::move(first_answer_);
+    if (method == "workspace") return prepared.get();
+    prepared.wait();
+  }
   return (this->*found->second)(parameters);
+}
+
+void Workspace::expect_page() {
+  const std::lock_guard lock(mutex_);
+  first_answer_ = std::async(std::launch::async, [this] { return workspace({}); });
 }
 
 Workspace::Upload Workspace::begin_upload(const std::string& name) {

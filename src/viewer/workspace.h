@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -18,6 +19,9 @@ class Workspace {
   explicit Workspace(const std::vector<std::string>& paths);
 
   Json call(const std::string& method, const Json& parameters);
+
+  // Starts on the answer that a page asks for first, which takes the checker, while the browser starts.
+  void expect_page();
 
   struct Upload {
     int64_t id = 0;
@@ -67,6 +71,7 @@ class Workspace {
   std::optional<TemporaryFolder> scratch_;
   int64_t last_document_ = 0;
   int64_t last_file_ = 0;
+  std::future<Json> first_answer_;  // It reads the documents, so it comes last, and nothing changes until it is taken.
 };
 
 }  // namespace cutaway::viewer

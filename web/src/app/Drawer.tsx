@@ -95,6 +95,7 @@ function Status({ tab }: { tab: Tab }): VNode {
           )
         );
       })}
+      {tab.document.value.model && diagnostics.length === 0 && <span>no problems found</span>}
       {ms > 0 && <span>{duration(ms)} in layers</span>}
     </span>
   );

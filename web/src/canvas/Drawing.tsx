@@ -4,7 +4,7 @@ import type { Item } from "../graph/groups";
 import { idOf, type Network } from "../graph/network";
 import type { Rect } from "../layout/layered";
 import type { Box, Level, Wire } from "../layout/scene";
-import { detailOf, GROUP_HEADER, shortened, textWidth, TITLE_CHARS } from "../layout/sizes";
+import { detailOf, GROUP_HEADER, headingOf, shortened, textWidth, TITLE_CHARS } from "../layout/sizes";
 import type { Painter } from "../state/colouring";
 import type { Highlight } from "../state/selection";
 import { classes } from "../ui/classes";
@@ -119,9 +119,9 @@ function BoxShape({ box, window, look }: { box: Box; window: Rect; look: Look })
         )}
       </g>
       {isOpen && <LevelShape level={inner} window={{ ...window, x: window.x - x, y: window.y - y }} look={look} />}
-      {hasText && inner && (
+      {hasText && inner && item.kind === "group" && (
         <text class="heading" x="25" y={GROUP_HEADER / 2 + 4}>
-          {shortened(item.title, TITLE_CHARS)}
+          {headingOf(item)}
         </text>
       )}
     </g>

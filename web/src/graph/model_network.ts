@@ -93,7 +93,9 @@ export class ModelNetwork {
     const { graph } = home;
     const renamed = new Map(outer);
     const locals = [...graph.inputs, ...graph.weights].map(({ name }) => name);
-    for (const name of new Set([...locals, ...graph.nodes.flatMap((node) => node.outputs)])) {
+    // Only subgraphs can repeat a name, and listing those of a large graph takes a while.
+    const mayClash = frame ?? graph.nodes.some((node) => node.attributes?.some((attribute) => attribute.graph));
+    for (const name of new Set(mayClash ? [...locals, ...graph.nodes.flatMap((node) => node.outputs)] : [])) {
       if (name && frame && this.defined.has(name)) {
         const qualified = `${name} in ${frame.join("/")}`;
         renamed.set(name, qualified);

@@ -15,7 +15,7 @@ export interface Route {
   path: string;
   arrows: string;
   start: { x: number; y: number };
-  labelSide: "left" | "right";
+  labelSide: "left" | "right" | "crossed"; // The last is the right, where neither side is clear.
   bounds: Rect;
 }
 
@@ -49,6 +49,7 @@ function labelSide(x: number, row: Cell[]): Route["labelSide"] {
     if (Math.max(...ends) > 1) right = Math.min(right, Math.max(0, Math.min(...ends)));
     if (Math.min(...ends) < -1) left = Math.min(left, Math.max(0, -Math.max(...ends)));
   }
+  if (Math.max(left, right) === 0) return "crossed";
   return left > right ? "left" : "right";
 }
 

@@ -79,18 +79,22 @@ function layOutLevel(group: Group, isRoot: boolean, isOpen: (group: Group) => bo
   const ports = (tensors: string[], first: number): Map<string, number> =>
     new Map(tensors.map((tensor, index) => [tensor, left + placed.boxes[first + index].x]));
 
-  // A shape is written once, under the block that makes the tensor.
-  const labelled = new Set<number>();
+  // One shape is written under each block: that of the tensor which is read soonest.
+  const labelled = new Map<number, Link>();
+  for (const link of links) {
+    const rival = labelled.get(link.from.block);
+    if (!rival || link.to[0].block < rival.to[0].block) labelled.set(link.from.block, link);
+  }
   return {
     width,
     height,
     origin: { x: left, y: top },
     boxes: group.children.map((item, index) => ({ ...placed.boxes[firstChild + index], item, inner: inners[index] })),
-    wires: links.map(({ from, tensors }, index) => {
-      const isFirst = from.offset === undefined && !labelled.has(from.block);
-      labelled.add(from.block);
-      return { ...placed.routes[index], tensors, labelled: isFirst };
-    }),
+    wires: links.map((link, index) => ({
+      ...placed.routes[index],
+      tensors: link.tensors,
+      labelled: link.from.offset === undefined && labelled.get(link.from.block) === link,
+    })),
     entries: ports(entering, 0),
     exits: ports(leaving, firstExit),
   };

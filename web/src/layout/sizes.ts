@@ -28,8 +28,12 @@ export function detailOf(item: Item): string {
   return item.repeat ? `${size} · ${item.repeat.index} of ${item.repeat.count} alike` : size;
 }
 
+export function headingOf({ title, repeat }: Group): string {
+  return shortened(title, TITLE_CHARS) + (repeat ? ` · ${repeat.index} of ${repeat.count}` : "");
+}
+
 export function headerWidth(group: Group): number {
-  return textWidth(shortened(group.title, TITLE_CHARS), 11.5) + 48;
+  return textWidth(headingOf(group), 11.5) + 48;
 }
 
 export function sizeOf(item: Item): { width: number; height: number } {

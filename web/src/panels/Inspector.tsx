@@ -76,7 +76,7 @@ export function Inspector({ tab }: { tab: Tab }): VNode {
         <Heading {...value} />
       ) : (
         <header>
-          <h2>{tab.document.value.title}</h2>
+          <h2>{tab.document.value.title.split(/(?<=\/)/).flatMap((part, index) => [part, <wbr key={index} />])}</h2>
         </header>
       )}
       {value ? <Details {...value} /> : <DocumentPanel tab={tab} />}

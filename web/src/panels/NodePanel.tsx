@@ -10,6 +10,9 @@ import { OperatorDoc, parameterName } from "./OperatorDoc";
 import { Problem } from "./Problem";
 import { WeightStatistics } from "./WeightStatistics";
 
+/** A Python frame as "modeling_bert.py, line 194". The module is in the heading already. */
+const briefSource = (source: string): string => source.replace(/^File "(?:[^"]*[\\/])?([^"]*)"(, line \d+).*/s, "$1$2");
+
 function Summary({
   pane,
   vertex,
@@ -91,10 +94,14 @@ export function NodePanel({ pane, vertex }: { pane: Pane; vertex: Vertex }): VNo
       )}
       {(node.domain ?? node.source ?? node.doc) && (
         <Section title="From the exporter">
+          {node.source && (
+            <Row label="source">
+              <span title={node.source}>{briefSource(node.source)}</span>
+            </Row>
+          )}
           <Facts
             rows={[
               ["domain", node.domain],
-              ["source", node.source],
               ["description", node.doc],
             ]}
           />

@@ -90,6 +90,9 @@ export class Tab {
   constructor(document: Document) {
     this.document = signal(document);
     this.isEditing.value = document.unsaved || document.model?.graph.nodes.length === 0;
+    // A broken model opens where it breaks.
+    const fault = document.diagnostics.find(({ severity, node }) => severity === "error" && node !== null);
+    if (fault) this.panes.model.reveal(this.trail(fault).map(({ id }) => id));
   }
 
   get id(): number {

@@ -1,7 +1,8 @@
 // Numbers and types as people read them.
 
+// Locales take tens of milliseconds to load, and most counts need none.
 export const counted = (count: number, noun: string): string =>
-  `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+  `${count < 1000 ? count : count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 export function figure(value: number, digits = 4): string {
   const size = Math.abs(value);
