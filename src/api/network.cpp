@@ -1,5 +1,4 @@
 #include "api/access.h"
-#include "base/process.h"
 #include "onnx/edit/steps.h"
 #include "onnx/source.h"
 
@@ -82,12 +81,7 @@ void Network::rename_tensor(const std::string& from, const std::string& to) {
     edit::Draft draft(state_->model);
     const Json step = Json::object({{"do", "rename_tensor"}, {"name", from}, {"to", to}});
     edit::apply_steps(draft, Json::array().push_back(step), nullptr);
-    // An edited model has no file of its own yet, and an engine that is saved needs one.
-    const TemporaryFolder folder;
-    const std::string& name = state_->model.name();
-    const std::string path = folder / name.substr(name.rfind('/') + 1);
-    edit::save_model(draft.model(), path);
-    state_ = std::make_shared<State>(Model::from_files(Model::load(path).files()));
+    state_ = std::make_shared<State>(draft.model());
   });
   if (marks_.erase(from) > 0) marks_.insert(to);
 }

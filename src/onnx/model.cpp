@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/codes.h"
+#include "onnx/edit/draft.h"
 #include "onnx/external_files.h"
 #include "onnx/not_onnx.h"
 #include "onnx/proto.h"
@@ -100,7 +101,8 @@ Model Model::from_files(std::vector<ModelFile> files) {
 }
 
 std::vector<ModelFile> Model::files() const {
-  std::vector<ModelFile> files{{name().substr(name().rfind('/') + 1), source_->bytes}};
+  std::vector<ModelFile> files{
+      {name().substr(name().rfind('/') + 1), source_->is_edited ? edit::file_of(*source_) : source_->bytes}};
   for (const auto& [location, file] : source_->external_files) {
     if (!file.fault.empty()) {
       throw Error(codes::external_data, "the weights in `{}` cannot be used", location)

@@ -20,7 +20,8 @@ struct ExternalFile {
 // All that a Model holds.
 struct ModelSource {
   std::string name;
-  Bytes bytes;  // The model's own file. Parse this for a ModelProto that is complete.
+  Bytes bytes;             // The file that the model was read from.
+  bool is_edited = false;  // If so, `bytes` serves only for the elements of the large tensors.
   // The file without the elements of its large tensors: see onnx/wire.h.
   std::shared_ptr<const onnx::ModelProto> skeleton;
   OnnxModel syntax;

@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "onnx/edit/steps.h"
 #include "onnx/source.h"
 #include "support/graphs.h"
 #include "support/scratch.h"
@@ -57,6 +58,20 @@ TEST(Model, LeavesWeightsWhereTheyLie) {
     EXPECT_EQ(weights.data(), bytes.data.get() + file.find(kWeightBytes));
     EXPECT_THAT(weights, IsCloseTo(kWeights, 0));
   }
+}
+
+TEST(Model, FilesHoldEditsThatWereNeverSaved) {
+  edit::Draft draft(Model::from_bytes(Bytes::copy_of(inline_model()), ""));
+  const Json rename = Json::object({{"do", "rename_tensor"}, {"name", "y"}, {"to", "sum"}});
+  edit::apply_steps(draft, Json::array().push_back(rename), nullptr);
+  const Tensor added = Tensor::filled(DType::f32, {2000}, 3);
+  draft.set_weight("added", added);
+
+  const Model model = Model::from_files(draft.model().files());
+  const OnnxGraph& graph = model.source().syntax.graph;
+  EXPECT_EQ(graph.outputs.at(0).name, "sum");
+  EXPECT_THAT(weights_of(model), IsCloseTo(kWeights, 0));
+  EXPECT_THAT(model.source().tensor(graph.initializers.at(1)), IsCloseTo(added, 0));
 }
 
 TEST(Model, ReadsExternalDataBeyondFourGigabytes) {

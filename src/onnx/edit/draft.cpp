@@ -32,7 +32,10 @@ Bytes raw_data_of(const Tensor& tensor) {
 }  // namespace
 
 Draft::Draft(const Model& model)
-    : files_{.name = model.name(), .bytes = model.source().bytes, .external_files = model.source().external_files},
+    : files_{.name = model.name(),
+             .bytes = model.source().bytes,
+             .is_edited = true,
+             .external_files = model.source().external_files},
       proto_(std::make_shared<onnx::ModelProto>(*model.source().skeleton)) {}
 
 Model Draft::model() const {

@@ -50,6 +50,9 @@ class Draft {
 
 Model blank_model();
 
+// The file of a model as it stands after edits. Its external data, on disk or in memory, keeps its locations.
+Bytes file_of(const ModelSource& source);
+
 // Readers see the old file or the new one. Weights that were external stay so, in `path` + ".data", and so do all
 // large ones where the model would pass protobuf's 2 GB. Returns the files that it wrote.
 std::vector<std::string> save_model(const Model& model, const std::string& path);

@@ -62,6 +62,17 @@ std::vector<Payload> payloads_of(onnx::ModelProto& model, const ModelSource& sou
   return payloads;
 }
 
+void hold_inline(const Payload& payload) {
+  payload.proto->clear_external_data();
+  payload.proto->clear_data_location();
+  payload.proto->set_raw_data(payload.bytes.view());
+}
+
+std::string message_of(const onnx::ModelProto& proto) {
+  if (proto.ByteSizeLong() <= kLargestMessage) return proto.SerializeAsString();
+  throw Error(codes::too_large, "the model is over 2 GB even without its weights").help("extract a part of it");
+}
+
 bool is_same_file(const fs::path& a, const fs::path& b) {
   std::error_code ignored;
   return fs::equivalent(a, b, ignored);
@@ -152,6 +163,14 @@ class Pair {
 
 }  // namespace
 
+Bytes file_of(const ModelSource& source) {
+  onnx::ModelProto proto = *source.skeleton;
+  for (const Payload& payload : payloads_of(proto, source)) {
+    if (!to_syntax(*payload.proto, source).location) hold_inline(payload);
+  }
+  return Bytes::copy_of(message_of(proto));
+}
+
 std::vector<std::string> save_model(const Model& model, const std::string& path) {
   const ModelSource& source = model.source();
   onnx::ModelProto proto = *source.skeleton;
@@ -172,9 +191,7 @@ std::vector<std::string> save_model(const Model& model, const std::string& path)
   size_t offset = 0;
   for (const Payload& payload : payloads) {
     if (!payload.is_external) {
-      payload.proto->clear_external_data();
-      payload.proto->clear_data_location();
-      payload.proto->set_raw_data(payload.bytes.view());
+      hold_inline(payload);
     } else if (!keeps_files) {
       data.emplace_back(padding.data(), -offset % kAlignment);
       offset += data.back().size();
@@ -185,10 +202,7 @@ std::vector<std::string> save_model(const Model& model, const std::string& path)
   }
   const auto message_for = [&](const std::string& data_name) {
     for (const auto& [payload, start] : offsets) refer_to_file(*payload->proto, data_name, start, payload->bytes.size);
-    if (proto.ByteSizeLong() > kLargestMessage) {
-      throw Error(codes::too_large, "the model is over 2 GB even without its weights").help("extract a part of it");
-    }
-    return proto.SerializeAsString();
+    return message_of(proto);
   };
   if (!data.empty()) return {path, Pair(path, std::move(data), message_for).write(data_path_for(path, source))};
   write_file(path, {message_for("")});
