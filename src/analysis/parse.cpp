@@ -1,28 +1,12 @@
 #include "analysis/parse.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include "base/codes.h"
+#include "base/strings.h"
 
 namespace cutaway {
-namespace {
-
-std::string_view trimmed(std::string_view text, std::string_view unwanted = " \t\r\n") {
-  text.remove_prefix(std::min(text.find_first_not_of(unwanted), text.size()));
-  return text.substr(0, text.find_last_not_of(unwanted) + 1);
-}
-
-template <class Number>
-std::optional<Number> parse_number(std::string_view text) {
-  text = trimmed(text);
-  Number value{};
-  const auto [end, fault] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return fault == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
-}
-
-}  // namespace
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
@@ -33,10 +17,10 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   return parts;
 }
 
-std::optional<int64_t> parse_integer(std::string_view text) { return parse_number<int64_t>(text); }
+std::optional<int64_t> parse_integer(std::string_view text) { return number_in<int64_t>(text); }
 
 std::optional<double> parse_real(std::string_view text) {
-  const std::optional<double> value = parse_number<double>(text);
+  const std::optional<double> value = number_in<double>(text);
   return value && std::isfinite(*value) ? value : std::nullopt;
 }
 

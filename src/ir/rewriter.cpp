@@ -107,14 +107,6 @@ void Rewriter::redirect(Value old, Value fresh) {
   });
 }
 
-void Rewriter::set_operand(Node& node, size_t position, Value fresh) {
-  const Value old = std::exchange(node.operands_.at(position), fresh);
-  ensure(!provably_differ(old.type(), fresh.type()), "`{}` replaces {} by {}", rule_, old.type(), fresh.type());
-  fresh.node().users_.push_back(&node);
-  remove_one(old.node().users_, &node);
-  if (is_dead(old.node())) erase_from(old.node(), "merged by " + rule_);
-}
-
 Outcome Rewriter::record_miss(std::string reason) {
   Miss miss{rule_, root_origins_, std::move(reason)};
   std::vector<Miss>& misses = graph_.provenance().misses;

@@ -37,9 +37,6 @@ class Rewriter {
   Outcome replace(Value old, Value fresh) { return replace(Values{old}, Values{fresh}); }
   Outcome replace(const Values& old, const Values& fresh);
 
-  // Points one operand of `node` at `fresh`, which must have the same type.
-  void set_operand(Node& node, size_t position, Value fresh);
-
   // Records why a rule that nearly matched did not fire.
   template <class... Args>
   Outcome missed(std::string_view pattern, const Args&... arguments) {

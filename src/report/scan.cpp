@@ -8,7 +8,7 @@ namespace cutaway::report {
 namespace {
 
 template <class T>
-std::optional<T> number_in(Text text, bool must_fill) {
+std::optional<T> finite_number_in(Text text, bool must_fill) {
   text = trimmed(text);
   T value{};
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
@@ -18,13 +18,6 @@ std::optional<T> number_in(Text text, bool must_fill) {
 }
 
 }  // namespace
-
-Text trimmed(Text text) {
-  const auto is_space = [](char c) { return c == ' ' || c == '\t' || c == '\n' || c == '\r'; };
-  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
-  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
-  return text;
-}
 
 bool skip(Text& text, Text prefix) {
   if (!text.starts_with(prefix)) return false;
@@ -58,8 +51,8 @@ std::vector<Text> split_outside_brackets(Text text, Text separator) {
   return pieces;
 }
 
-std::optional<double> leading_number(Text text) { return number_in<double>(text, false); }
-std::optional<double> whole_number(Text text) { return number_in<double>(text, true); }
-std::optional<int64_t> whole_integer(Text text) { return number_in<int64_t>(text, true); }
+std::optional<double> leading_number(Text text) { return finite_number_in<double>(text, false); }
+std::optional<double> whole_number(Text text) { return finite_number_in<double>(text, true); }
+std::optional<int64_t> whole_integer(Text text) { return finite_number_in<int64_t>(text, true); }
 
 }  // namespace cutaway::report

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/strings.h"
+
 // Picking apart other programs' text. Nothing here throws.
 namespace cutaway::report {
 
@@ -12,7 +14,6 @@ using Text = std::string_view;
 
 inline bool contains(Text text, Text part) { return text.find(part) != Text::npos; }
 
-Text trimmed(Text text);
 bool skip(Text& text, Text prefix);  // Removes the prefix, if it is there.
 
 // By the first place where the mark is. `after` and `between` are empty if it is nowhere, and `before` is the whole.

@@ -177,7 +177,7 @@ std::string Flags::choice(std::string_view name, const std::vector<std::string_v
 std::vector<std::string> Flags::list(std::string_view name) const {
   std::vector<std::string> items;
   if (!has(name)) return items;
-  for (const std::string_view item : split(values_.find(name)->second, ',')) items.emplace_back(report::trimmed(item));
+  for (const std::string_view item : split(values_.find(name)->second, ',')) items.emplace_back(trimmed(item));
   return items;
 }
 
@@ -187,8 +187,7 @@ std::vector<std::pair<std::string, std::string>> Flags::pairs(std::string_view n
     const size_t quote = entry.starts_with('\'') ? 1 : 0;
     const size_t end = quote > 0 ? entry.find("':", 1) : entry.rfind(':');
     if (end == std::string::npos) throw_invalid(name, entry, "entries of the form name:value");
-    found.emplace_back(report::trimmed(entry.substr(quote, end - quote)),
-                       report::trimmed(entry.substr(end + quote + 1)));
+    found.emplace_back(trimmed(entry.substr(quote, end - quote)), trimmed(entry.substr(end + quote + 1)));
   }
   return found;
 }

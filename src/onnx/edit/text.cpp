@@ -1,27 +1,15 @@
 #include "onnx/edit/text.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/codes.h"
 #include "base/render.h"
+#include "base/strings.h"
 
 namespace cutaway::edit {
 namespace {
 
 constexpr int64_t kFewElements = 8;
-
-std::string_view trimmed(std::string_view text, std::string_view edges = " \t") {
-  const size_t first = text.find_first_not_of(edges);
-  return first == std::string_view::npos ? "" : text.substr(first, text.find_last_not_of(edges) - first + 1);
-}
-
-template <class T>
-std::optional<T> number_in(std::string_view text) {
-  T value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
-}
 
 template <class T>
 std::vector<T> parse_numbers(std::string_view text, std::string_view noun) {
