@@ -1,5 +1,6 @@
 """The manual's examples run as they are written. Those that need PyTorch or Ray run in tests/package/."""
 
+import re
 import shlex
 import shutil
 
@@ -9,7 +10,7 @@ from PIL import Image
 
 from tests.support.docs import examples
 from tests.support.models import normal
-from tests.support.program import run
+from tests.support.program import ROOT, run
 
 
 @pytest.fixture(autouse=True)
@@ -36,3 +37,19 @@ def test_command_lines(page):
     for program, *words in lines:
         assert program == "cutaway"
         assert run(*words).stdout
+
+
+@pytest.mark.parametrize("guide", ["fix-a-model", "find-an-fp16-nan", "move-from-trtexec", "deploy"])
+def test_guides(guide):
+    page = f"docs/guides/{guide}.md"
+    assert examples(page, "sh")
+    for block in examples(page, "sh"):
+        assert run(*shlex.split(block)[1:]).stdout
+    for block in examples(page, "python"):
+        exec(block, {})
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
+        for target in re.findall(r"\]\(([\w./-]+)[)#]", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
