@@ -26,6 +26,7 @@ if(CUTAWAY_SANITIZER)
 endif()
 
 include(cmake/compile_time.cmake)
+include(cmake/processor.cmake)
 include(cmake/dependencies.cmake)
 add_subdirectory(src)
 add_subdirectory(python)

@@ -13,8 +13,8 @@ target_compile_definitions(xxhash INTERFACE XXH_INLINE_ALL)
 
 # Declarations only: the CUDA back end opens the libraries at run time.
 add_library(cuda_headers INTERFACE)
-target_include_directories(cuda_headers SYSTEM INTERFACE
-  ${CUTAWAY_CUDA_HEADERS}/targets/x86_64-linux/include ${CUTAWAY_CUDA_HEADERS}/include)
+file(GLOB cuda_includes ${CUTAWAY_CUDA_HEADERS}/targets/*/include)
+target_include_directories(cuda_headers SYSTEM INTERFACE ${cuda_includes} ${CUTAWAY_CUDA_HEADERS}/include)
 
 # The Python that runs pip, or else that of tools/environments/python.yml.
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tools.build import build, python_path
 from tools.bundle import bundle
+from tools.cross import cross
 from tools.demo import demo
 from tools.lint import format_files, lint_files
 from tools.package import install, wheel
@@ -31,6 +32,7 @@ def _parser() -> argparse.ArgumentParser:
     add("install", help="install the program and the C++ package").add_argument("prefix", type=Path)
     add("wheel", help="build a wheel into dist/").add_argument("--python", default="3.12", metavar="VERSION")
     add("bundle", help="pack the program and its tests, or the named programs").add_argument("targets", nargs="*")
+    add("cross", help="test the CPU back end for aarch64, under qemu-user").add_argument("tests", nargs="*")
     return parser
 
 
@@ -52,6 +54,8 @@ def _run(arguments: Sequence[str]) -> int:
             lint_files(options.paths)
         case "format":
             format_files(options.paths)
+        case "cross":
+            cross(options.tests)
         case "install":
             install(options.prefix)
         case "bundle" | "wheel":

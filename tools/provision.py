@@ -10,6 +10,9 @@ from pathlib import Path
 from tools.rattler_wheel import ensure_rattler
 from tools.shell import CACHE, ROOT, DevError, capture, locked, say
 
+_CONDA_PLATFORMS = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
+TRIPLE = f"{platform.machine()}-conda-linux-gnu"
+
 
 @dataclass(frozen=True)
 class Prefix:
@@ -19,10 +22,19 @@ class Prefix:
     package_list: Path
     with_dependencies: bool = True
     more_specs: tuple[str, ...] = ()
+    machine: str = platform.machine()
+
+    @property
+    def conda_platform(self) -> str:
+        if platform.system() != "Linux" or self.machine not in _CONDA_PLATFORMS:
+            raise DevError("Cutaway builds on Linux, for x86-64 or aarch64; on Windows, use WSL2")
+        return _CONDA_PLATFORMS[self.machine]
 
     @property
     def specs(self) -> list[str]:
-        lines = (line.partition("#")[0].strip() for line in self.package_list.read_text().splitlines())
+        """A list names x86-64's packages, such as gxx_linux-64. Another machine gets its own."""
+        text = self.package_list.read_text().replace("_linux-64", f"_{self.conda_platform}")
+        lines = (line.partition("#")[0].strip() for line in text.splitlines())
         return [line.removeprefix("- ") for line in lines if line.startswith("- ")] + list(self.more_specs)
 
     @property
@@ -36,8 +48,6 @@ class Prefix:
         complete = path / ".complete"
         if complete.exists():
             return path
-        if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
-            raise DevError("Cutaway builds on x86-64 Linux only")
         with locked(path.with_suffix(".lock")):
             if not complete.exists():
                 say(f"installing {self.package_list.relative_to(ROOT)} from conda-forge into {path}")
@@ -55,6 +65,8 @@ NVRTC = Prefix("nvrtc", _LISTS / "nvrtc.yml", with_dependencies=False)
 PYTHON = Prefix("python", _LISTS / "python.yml")
 LINT = Prefix("lint", _LISTS / "lint.yml")
 PEERS = Prefix("peers", _LISTS / "peers.yml")
+CROSS = Prefix("cross", _LISTS / "cross.yml")
+CROSS_LIBRARIES = Prefix("cross-libraries", _LISTS / "cross-libraries.yml", with_dependencies=False, machine="aarch64")
 
 
 def wheel_python(version: str) -> Prefix:
@@ -63,11 +75,12 @@ def wheel_python(version: str) -> Prefix:
 
 def toolchain_program(name: str) -> Path:
     """The toolchain's `g++`, `nm`, `strip` and so on."""
-    return TOOLCHAIN.ensure() / "bin" / f"x86_64-conda-linux-gnu-{name}"
+    return TOOLCHAIN.ensure() / "bin" / f"{TRIPLE}-{name}"
 
 
 def _install_with_micromamba(prefix: Prefix) -> None:
     options = ["--yes", "--prefix", str(prefix.path), "--override-channels", "--channel", "conda-forge"]
+    options += ["--platform", prefix.conda_platform]
     if prefix.with_dependencies:
         capture(["micromamba", "create", *options, *prefix.specs])
         return
@@ -77,6 +90,6 @@ def _install_with_micromamba(prefix: Prefix) -> None:
 
 
 def _install_with_rattler(prefix: Prefix) -> None:
-    options = [] if prefix.with_dependencies else ["--no-deps"]
+    options = [f"--platform={prefix.conda_platform}", *([] if prefix.with_dependencies else ["--no-deps"])]
     script = ROOT / "tools" / "rattler_install.py"
     capture([sys.executable, script, *options, prefix.path, *prefix.specs], {"PYTHONPATH": str(ensure_rattler())})

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tools.build import BUILD, configure
-from tools.provision import LINT, TOOLCHAIN
+from tools.provision import LINT, TOOLCHAIN, TRIPLE
 from tools.shell import CACHE, ROOT, capture, job_count, locked, say
 
 _INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
@@ -79,12 +79,11 @@ def _clang_flags(gcc_command: str) -> list[str]:
     words = shlex.split(gcc_command)
     flags = [word for word in words if word.startswith(("-D", "-I", "-std="))]
     flags += [f"-isystem{words[index + 1]}" for index, word in enumerate(words) if word == "-isystem"]
-    triple = "x86_64-conda-linux-gnu"
     return [
         *flags,
-        f"--target={triple}",
+        f"--target={TRIPLE}",
         f"--gcc-toolchain={TOOLCHAIN.path}",
-        f"--sysroot={TOOLCHAIN.path / triple / 'sysroot'}",
+        f"--sysroot={TOOLCHAIN.path / TRIPLE / 'sysroot'}",
         "-DHWY_COMPILE_ONLY_STATIC",  # One instruction set is enough for reading the source.
         "-w",
     ]

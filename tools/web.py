@@ -65,7 +65,8 @@ def tool(name: str, *arguments: str | Path) -> Command:
 
 
 def bundle(*arguments: str | Path) -> str:
-    return capture([packages() / "@esbuild/linux-x64/bin/esbuild", "--bundle", "--log-level=warning", *arguments])
+    (esbuild,) = packages().glob("@esbuild/linux-*/bin/esbuild")  # npm installs only this machine's.
+    return capture([esbuild, "--bundle", "--log-level=warning", *arguments])
 
 
 def page() -> str:

@@ -1,6 +1,8 @@
 #include "base/dtype.h"
 
+#if defined(__x86_64__)
 #include <immintrin.h>
+#endif
 
 #include <algorithm>
 #include <array>
@@ -127,6 +129,7 @@ void store_scalar(DType dtype, void* address, Scalar value, bool saturate) {
   std::memcpy(address, &bits, byte_size(dtype));
 }
 
+#if defined(__x86_64__)
 // Converts whole vectors, and returns how many elements that was.
 __attribute__((target("f16c"))) static size_t narrow_with_f16c(const float* from, uint16_t* result, size_t count) {
   size_t done = 0;
@@ -136,10 +139,14 @@ __attribute__((target("f16c"))) static size_t narrow_with_f16c(const float* from
   }
   return done;
 }
+#endif
 
 void narrow_floats(const float* from, DType to, uint16_t* result, size_t count) {
   if (to == DType::f16) {
-    const size_t done = __builtin_cpu_supports("f16c") ? narrow_with_f16c(from, result, count) : 0;
+    size_t done = 0;
+#if defined(__x86_64__)
+    if (__builtin_cpu_supports("f16c")) done = narrow_with_f16c(from, result, count);
+#endif
     std::transform(from + done, from + count, result + done, [](float value) { return f16_from_f32(value); });
   } else {
     std::transform(from, from + count, result, [](float value) { return bf16_from_f32(value); });

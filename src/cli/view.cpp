@@ -27,6 +27,8 @@ void say(const std::string& line) { std::fprintf(stderr, "%s\n", line.c_str()); 
 void open_browser(const std::string& url) {
   const char* chosen = std::getenv("BROWSER");
   const bool has_display = std::getenv("DISPLAY") || std::getenv("WAYLAND_DISPLAY");
+  // WSL2 has a display but seldom a browser, and Windows reaches its 127.0.0.1.
+  if (!chosen && std::getenv("WSL_DISTRO_NAME")) return say("Open that address in your browser on Windows.");
   if (!chosen && !has_display)
     return say("There is no display here. Forward that port with `ssh -L`, or use --export.");
   // In the background of a shell, so that the browser outlives us.

@@ -220,9 +220,11 @@ bool onednn_has_native_bf16() {
   return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & needed) == needed;
 }
 
-void limit_onednn(std::string_view instruction_set) {
+void limit_onednn([[maybe_unused]] std::string_view instruction_set) {
+#if defined(__x86_64__)  // Elsewhere oneDNN refuses the call.
   if (instruction_set == "avx2") dnnl::set_max_cpu_isa(dnnl::cpu_isa::avx2);
   if (instruction_set == "baseline") dnnl::set_max_cpu_isa(dnnl::cpu_isa::sse41);
+#endif
 }
 
 Tactics onednn_tactics(const Group& group, const SharedMachine& machine, DType dtype) {

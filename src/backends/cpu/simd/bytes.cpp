@@ -25,7 +25,11 @@ constexpr hn::Repartition<int8_t, decltype(kIntegers)> kSigned;
 constexpr hn::Rebind<uint8_t, decltype(kFloats)> kBytes;
 
 bool has_byte_instructions() {
+#if HWY_ARCH_X86
   return kLanes == 16 ? __builtin_cpu_supports("avx512vnni") : kLanes == 8 && __builtin_cpu_supports("avxvnni");
+#else
+  return false;
+#endif
 }
 
 // Highway has VNNI only in targets that need much else besides, which would leave out processors that have it.
@@ -193,7 +197,9 @@ HWY_INLINE Floats rescaled(const Rescaling& job, const int32_t* sums, Floats sca
   return hn::Min(splat(job.second.high), x);
 }
 
+#if HWY_TARGET <= HWY_AVX2
 HWY_INLINE auto whole(Floats x) { return hn::NearestIntInRange(kIntegers, x).raw; }
+#endif
 
 // Four vectors make one of bytes. The packing instructions work within blocks, so one permutation follows.
 HWY_INLINE hn::Vec<decltype(kUnsigned)> to_bytes(const Floats (&x)[4]) {
@@ -207,7 +213,9 @@ HWY_INLINE hn::Vec<decltype(kUnsigned)> to_bytes(const Floats (&x)[4]) {
       _mm256_packus_epi16(_mm256_packs_epi32(whole(x[0]), whole(x[1])), _mm256_packs_epi32(whole(x[2]), whole(x[3])));
   return {_mm256_permutevar8x32_epi32(mixed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))};
 #else
-  return {_mm_packus_epi16(_mm_packs_epi32(whole(x[0]), whole(x[1])), _mm_packs_epi32(whole(x[2]), whole(x[3])))};
+  const hn::Repartition<int16_t, decltype(kIntegers)> shorts;
+  const auto pair = [&](int i) { return hn::OrderedDemote2To(shorts, hn::NearestInt(x[i]), hn::NearestInt(x[i + 1])); };
+  return hn::OrderedDemote2To(kUnsigned, pair(0), pair(2));
 #endif
 }
 

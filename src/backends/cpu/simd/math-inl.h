@@ -47,8 +47,11 @@ HWY_INLINE void store(Floats x, float* to, int64_t count) {
   store_some(x, to, count);
 }
 
-// NaN passes: where either operand is one, x86 gives the second.
-HWY_INLINE Floats clamped(Floats x, Floats low, Floats high) { return hn::Min(high, hn::Max(low, x)); }
+// Where either operand is NaN these give the second, as x86 does. Highway's own give the other on Arm.
+HWY_INLINE Floats lesser(Floats a, Floats b) { return HWY_ARCH_X86 ? hn::Min(a, b) : hn::IfThenElse(a < b, a, b); }
+HWY_INLINE Floats greater(Floats a, Floats b) { return HWY_ARCH_X86 ? hn::Max(a, b) : hn::IfThenElse(a > b, a, b); }
+
+HWY_INLINE Floats clamped(Floats x, Floats low, Floats high) { return lesser(high, greater(low, x)); }  // NaN passes.
 
 // first + x * (rest...)
 HWY_INLINE Floats polynomial(Floats /*x*/, float last) { return splat(last); }
@@ -98,11 +101,11 @@ HWY_INLINE Floats normal_tail(Floats x) {
 
 HWY_INLINE Floats gelu(Floats x) {
   const Floats size = hn::Min(hn::Abs(x), splat(12));
-  return hn::NegMulAdd(size, normal_tail(size), hn::Max(splat(0), x));
+  return hn::NegMulAdd(size, normal_tail(size), greater(splat(0), x));
 }
 
 HWY_INLINE Floats erf(Floats x) {
-  const Floats size = hn::Min(splat(8), hn::Abs(x));
+  const Floats size = lesser(splat(8), hn::Abs(x));
   const Floats near = polynomial(x * x, 1.12837911F, -0.376125157F, 0.11281053F, -0.0266497005F, 0.00451611029F);
   const Floats far = hn::NegMulAdd(splat(2), normal_tail(size * splat(1.41421356F)), splat(1));
   return hn::IfThenElse(size < splat(0.6F), x * near, hn::CopySignToAbs(far, x));

@@ -91,7 +91,7 @@ float attention_weights(float* scores, const float* mask, float scale, int64_t c
   Floats total = splat(0);
   for (int64_t c = 0; c < count; c += kLanes) {
     const Floats power = (load(scores + c) - largest) * splat(1.44269504F);
-    const Floats weight = hn::IfThenZeroElse(power < negligible, exp2_in_range(hn::Max(negligible, power)));
+    const Floats weight = hn::IfThenZeroElse(power < negligible, exp2_in_range(greater(negligible, power)));
     store(weight, scores + c);
     total += weight;
   }

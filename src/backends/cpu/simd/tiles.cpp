@@ -80,8 +80,8 @@ void map_rows(const TileCall& call) {
   }
 }
 
-Floats minimum(Floats x, Floats y) { return hn::IfThenElse(hn::IsNaN(x), x, hn::Min(x, y)); }
-Floats maximum(Floats x, Floats y) { return hn::IfThenElse(hn::IsNaN(x), x, hn::Max(x, y)); }
+Floats minimum(Floats x, Floats y) { return hn::IfThenElse(hn::IsNaN(x), x, lesser(x, y)); }
+Floats maximum(Floats x, Floats y) { return hn::IfThenElse(hn::IsNaN(x), x, greater(x, y)); }
 
 Floats log(Floats x) {
   const Floats special = hn::IfThenElse(x == splat(0), splat(-kInfinity), hn::Sqrt(x));  // Right for +inf and NaN.
@@ -106,8 +106,8 @@ TileFunction float_map(Fn fn) {
     case Fn::erf: return CUTAWAY_MAP(1, erf(x));
     case Fn::tanh: return CUTAWAY_MAP(1, tanh(x));
     case Fn::sigmoid: return CUTAWAY_MAP(1, sigmoid(x));
-    case Fn::softplus: return CUTAWAY_MAP(1, hn::Max(splat(0), x) + hn::Log1p(kFloats, exp(hn::Neg(hn::Abs(x)))));
-    case Fn::relu: return CUTAWAY_MAP(1, hn::Max(splat(0), x));
+    case Fn::softplus: return CUTAWAY_MAP(1, greater(splat(0), x) + hn::Log1p(kFloats, exp(hn::Neg(hn::Abs(x)))));
+    case Fn::relu: return CUTAWAY_MAP(1, greater(splat(0), x));
     case Fn::gelu: return CUTAWAY_MAP(1, gelu(x));
     case Fn::gelu_tanh: return CUTAWAY_MAP(1, x * sigmoid(x * polynomial(x * x, 1.59576912F, 0.0713548163F)));
     case Fn::silu: return CUTAWAY_MAP(1, x * sigmoid(x));

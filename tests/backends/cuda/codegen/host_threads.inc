@@ -1,4 +1,4 @@
-// Just enough of CUDA to run generated kernels on an x86-64 host. The threads of a block are fibers.
+// Just enough of CUDA to run generated kernels on an x86-64 or aarch64 host. The threads of a block are fibers.
 #include <math.h>
 
 #include <bit>
@@ -31,8 +31,19 @@ constexpr int kStackWords = 16 << 10;
 
 // swapcontext() would make a system call for each switch.
 extern "C" void switch_stack(void** save, void* resume);
+#if defined(__aarch64__)
+constexpr int kSavedWords = 20, kReturnWord = 11;
+asm(".text; switch_stack: sub sp, sp, 160; stp x19, x20, [sp]; stp x21, x22, [sp, 16]; stp x23, x24, [sp, 32];"
+    "stp x25, x26, [sp, 48]; stp x27, x28, [sp, 64]; stp x29, x30, [sp, 80]; stp d8, d9, [sp, 96];"
+    "stp d10, d11, [sp, 112]; stp d12, d13, [sp, 128]; stp d14, d15, [sp, 144]; mov x2, sp; str x2, [x0]; mov sp, x1;"
+    "ldp x19, x20, [sp]; ldp x21, x22, [sp, 16]; ldp x23, x24, [sp, 32]; ldp x25, x26, [sp, 48];"
+    "ldp x27, x28, [sp, 64]; ldp x29, x30, [sp, 80]; ldp d8, d9, [sp, 96]; ldp d10, d11, [sp, 112];"
+    "ldp d12, d13, [sp, 128]; ldp d14, d15, [sp, 144]; add sp, sp, 160; ret");
+#else
+constexpr int kSavedWords = 8, kReturnWord = 6;
 asm(".text; switch_stack: push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15; mov %rsp, (%rdi);"
     "mov %rsi, %rsp; pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp; ret");
+#endif
 
 alignas(16) static void* stacks[kMostThreads][kStackWords];
 static void* suspended[kMostThreads];  // Null once a thread has ended.
@@ -65,8 +76,8 @@ static void start() {
 // Each warp runs as far as it can before the next, so that a missing barrier shows.
 static void run_block() {
   for (unsigned thread = 0; thread < threads; ++thread) {
-    stacks[thread][kStackWords - 2] = (void*)start;
-    suspended[thread] = &stacks[thread][kStackWords - 8];
+    stacks[thread][kStackWords - kSavedWords + kReturnWord] = (void*)start;
+    suspended[thread] = &stacks[thread][kStackWords - kSavedWords];
   }
   for (bool is_running = true; is_running;) {
     is_running = false;
