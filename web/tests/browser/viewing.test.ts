@@ -52,6 +52,7 @@ const MISMATCH = "models/concat_rank_mismatch/model.onnx";
 
 pageTest("an error leads to its origin", { sample: MISMATCH }, async (page, context) => {
   await page.goto(await serve(context, sample(MISMATCH)));
+  await box(page, "node:Concat_48").and(page.locator(".error")).waitFor(); // It is far from the input.
   await page.getByRole("tabpanel").getByRole("button", { name: "Concat_48" }).click();
   await box(page, "node:Concat_48").and(page.locator(".error.selected")).waitFor();
   await box(page, "node:Reshape_42").getByText("origin").waitFor();
