@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <numeric>
+#include <unordered_map>
 
 #include "base/codes.h"
 
@@ -65,11 +66,14 @@ Error unknown_name(const std::vector<std::string>& names, const std::string& pat
 std::vector<size_t> select_names(const std::vector<std::string>& names, const std::vector<std::string>& patterns,
                                  std::string_view kind) {
   std::vector<bool> is_selected(names.size());
+  std::unordered_multimap<std::string_view, size_t> places;
+  for (size_t i = 0; i < names.size(); ++i) places.emplace(names[i], i);
   for (const std::string& pattern : patterns) {
-    const bool is_name = std::ranges::count(names, pattern) > 0;
+    const auto [first, end] = places.equal_range(pattern);
     bool found = false;
-    for (size_t i = 0; i < names.size(); ++i) {
-      if (is_name ? names[i] == pattern : matches_glob(names[i], pattern)) is_selected[i] = found = true;
+    for (auto place = first; place != end; ++place) is_selected[place->second] = found = true;
+    for (size_t i = 0; first == end && i < names.size(); ++i) {
+      if (matches_glob(names[i], pattern)) is_selected[i] = found = true;
     }
     if (!found) throw unknown_name(names, pattern, kind);
   }

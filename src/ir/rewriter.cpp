@@ -16,9 +16,11 @@ void remove_one(std::vector<Node*>& users, const Node* user) { users.erase(std::
 }  // namespace
 
 Rewriter::Rewriter(Graph& graph) : graph_(graph), first_new_(graph.id_limit()) {
+  std::vector<bool> is_output(graph.id_limit());  // Spares is_dead() its search, where every tensor is an output.
+  for (const Output& output : graph.outputs()) is_output[output.value.node().id()] = true;
   for (int id = graph.id_limit(); id-- > 0;) {
     Node& node = *graph.nodes_[id];
-    if (!is_dead(node)) continue;
+    if (is_output[id] || !is_dead(node)) continue;
     erase_from(node, node.op().role() == Role::source ? "folded" : "dead");
   }
 }

@@ -76,6 +76,13 @@ Coordinates unbroadcast(const Coordinates& at, const Ints& sizes) {
   return result;
 }
 
+bool is_intricate(const Index& index) {
+  constexpr int kMostTerms = 500;
+  int terms = 0;
+  index.visit([&](const Index::Term& /*term*/) { ++terms; });
+  return terms > kMostTerms;
+}
+
 Value without_reshapes(Value value) {
   while (value.as<Reshape>()) value = value.operand(0);
   return value;

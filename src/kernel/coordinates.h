@@ -21,6 +21,9 @@ Coordinates unflattened(const Index& element, const Ints& sizes);
 // Where an operand of these sizes is read, when it is broadcast to a result that is computed at `at`.
 Coordinates unbroadcast(const Coordinates& at, const Ints& sizes);
 
+// Each reshape that mixes axes multiplies an index's terms. One this long is not to be taken through more.
+bool is_intricate(const Index& index);
+
 Value without_reshapes(Value value);
 
 // Whether each element is one of operand 0, chosen by its position alone.

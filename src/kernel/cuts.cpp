@@ -14,11 +14,16 @@ constexpr int64_t kMostDuplicated = 160;       // The cost of all copies of one 
 constexpr int64_t kWorthALaunch = 4 << 20;     // Repeated work that takes about as long as one more kernel.
 constexpr int64_t kMostInlinedOperands = 192;  // In one nest. It bounds parameters and the depth of recursion.
 
+constexpr int kLongestInlinedChain = 256;
+constexpr int64_t kMostIndexGrowth = 256;
+
 // One place at which a nest reads a value.
 struct Access {
   int nest;
   uint64_t path;  // Equal paths in one nest read the same element at each point, and so share the work.
   int64_t evaluations;
+  int depth = 0;
+  int64_t index_growth = 1;  // At worst. A reshape repeats the whole index in each coordinate.
 };
 
 int64_t cost_of(Fn fn) {
@@ -29,10 +34,14 @@ int64_t cost_of(Fn fn) {
 
 bool widens(Value value) { return value.as<Cast>() && byte_size(value.dtype()) > byte_size(value.operand(0).dtype()); }
 // (wide(bytes) - zero) * scale. Each reader does it again, so that only the bytes are stored.
-bool dequantises(Value value) {
+bool dequantises(Value value, int most_steps = 4) {
   if (widens(value)) return byte_size(value.operand(0).dtype()) == 1 && is_integer(value.operand(0).dtype());
-  return (is_map(value, Fn::mul) || is_map(value, Fn::sub) || is_map(value, Fn::add)) &&
-         single_constant(value.operand(1)) && dequantises(value.operand(0));
+  return most_steps > 0 && (is_map(value, Fn::mul) || is_map(value, Fn::sub) || is_map(value, Fn::add)) &&
+         single_constant(value.operand(1)) && dequantises(value.operand(0), most_steps - 1);
+}
+
+int64_t long_axes(Value value) {
+  return std::max<int64_t>(value.rank() - std::ranges::count(value.shape(), Size(1)), 1);
 }
 
 bool is_loop_result(Value value) { return is_anchor(value) || value.as<Reduce>() || value.as<Pool>(); }
@@ -85,7 +94,10 @@ class CutChooser {
   }
 
   bool should_inline(Value value, const std::vector<Access>& accesses, bool needed_at_home) {
-    if (is_loop_result(value)) return false;
+    const auto is_too_far = [](const Access& access) {
+      return access.depth > kLongestInlinedChain || access.index_growth > kMostIndexGrowth;
+    };
+    if (is_loop_result(value) || (!value.as<Reshape>() && std::ranges::any_of(accesses, is_too_far))) return false;
     if (only_moves(value) || widens(value) || dequantises(value) || value.as<Iota>()) return true;
     if (runs_anyway(nests_.home(value).nest)) return follows_from_stored(value);
 
@@ -123,6 +135,9 @@ class CutChooser {
 
   void pass_to_operands(Value value, Access access) {
     if (value.as<Reduce>() || value.as<Pool>()) access.evaluations = product(nests_.all[access.nest].extents);
+    ++access.depth;
+    if (value.as<Reshape>())
+      access.index_growth = std::min(access.index_growth * long_axes(value.operand(0)), kMostIndexGrowth + 1);
     uint64_t step = static_cast<uint64_t>(value.node().id()) << 8;
     for (const Value operand : value.node().operands()) {
       const bool in_step = value.as<Reduce>() || ((value.as<Map>() || value.as<Cast>() || value.as<Reshape>()) &&
@@ -130,7 +145,8 @@ class CutChooser {
       const uint64_t path = in_step ? access.path : (access.path ^ ++step) * 0x9e3779b97f4a7c15U;
       std::vector<Access>& known = accesses_[operand.node().id()];
       const auto is_same = [&](const Access& other) { return other.nest == access.nest && other.path == path; };
-      if (std::ranges::none_of(known, is_same)) known.push_back({access.nest, path, access.evaluations});
+      if (std::ranges::none_of(known, is_same))
+        known.push_back({access.nest, path, access.evaluations, access.depth, access.index_growth});
     }
   }
 

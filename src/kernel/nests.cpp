@@ -183,6 +183,7 @@ class NestFinder {
         at = permuted(at, permutation);
       }
       home.element = flattened(at, sizes_of(value));
+      if (is_intricate(home.element)) return;
     }
     enter(value, std::move(home));
   }

@@ -51,6 +51,7 @@ OperandView choose_operand_view(const Node& anchor, int operand, const FusionPol
     }
     if (only_moves(value)) {
       at = operand_coordinates(value, at);
+      if (std::ranges::any_of(at, is_intricate)) break;
     } else if (value.dtype() != dtype || !is_absorbable_cast(value)) {
       break;
     }

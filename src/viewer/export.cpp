@@ -42,7 +42,8 @@ Json Workspace::recording() {
     for (const OnnxGraph* graph : graphs_within(document.model().source().syntax.graph)) {
       for (const StoredTensor& weight : graph->initializers) {
         const Json wish = Json::object({{"document", id}, {"weight", weight.name}});
-        record_if_readable(answers, "statistics", wish, [&] { return statistics(wish); });
+        record_if_readable(answers, "statistics", wish,
+                           [&] { return statistics_json(document.model().source().tensor(weight)); });
       }
     }
   }

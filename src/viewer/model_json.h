@@ -15,5 +15,6 @@ enum class Operators : uint8_t { all, used };
 Json operators_json(const Model& model, Operators which);
 
 Json statistics_json(const Model& model, const std::string& weight);
+Json statistics_json(const Tensor& weight);
 
 }  // namespace cutaway::viewer

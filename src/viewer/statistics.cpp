@@ -21,7 +21,11 @@ Tensor weight_named(const Model& model, const std::string& name) {
 }  // namespace
 
 Json statistics_json(const Model& model, const std::string& weight) {
-  const Tensor tensor = weight_named(model, weight).aligned().converted(DType::f32);
+  return statistics_json(weight_named(model, weight));
+}
+
+Json statistics_json(const Tensor& weight) {
+  const Tensor tensor = weight.aligned().converted(DType::f32);
   const std::span<const float> values(tensor.data<float>(), tensor.count());
   int64_t finite = 0;
   int64_t zeros = 0;

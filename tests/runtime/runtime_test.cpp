@@ -35,6 +35,24 @@ TEST(MemoryPlanner, BuffersThatLiveTogetherNeverOverlap) {
   }
 }
 
+TEST(MemoryPlanner, LongAndShortLivesInALongPlanNeverShareMemory) {
+  std::mt19937 random(1);
+  std::vector<Lifetime> buffers(1500);
+  for (Lifetime& buffer : buffers) {
+    const int first = static_cast<int>(random() % 2000);
+    buffer = {1 + random() % 5000, first, first + static_cast<int>(random() % (random() % 8 == 0 ? 600 : 20))};
+  }
+  const std::vector<size_t> offsets = plan_memory(buffers).offsets;
+  int clashes = 0;
+  for (size_t a = 0; a < buffers.size(); ++a) {
+    for (size_t b = 0; b < a; ++b) {
+      clashes += buffers[a].last >= buffers[b].first && buffers[b].last >= buffers[a].first &&
+                 offsets[a] + buffers[a].bytes > offsets[b] && offsets[b] + buffers[b].bytes > offsets[a];
+    }
+  }
+  EXPECT_EQ(clashes, 0);
+}
+
 TEST(MemoryPlanner, AChainNeedsTwoBuffers) {
   std::vector<Lifetime> buffers;
   for (int layer = 0; layer < 50; ++layer) buffers.push_back({1024, layer, layer + 1});

@@ -12,8 +12,9 @@ std::vector<std::string> select_tensors(const Variant* variant, const std::vecto
   std::vector<std::string> names;
   std::vector<std::string> constants;
   variant->source().collect_names(names, constants);
+  std::ranges::sort(constants);
   for (const std::string& pattern : patterns) {
-    if (std::ranges::count(constants, pattern) > 0) names.push_back(pattern);
+    if (std::ranges::binary_search(constants, pattern)) names.push_back(pattern);
   }
   std::vector<std::string> selected;
   for (const size_t position : select_names(names, patterns, "tensor")) selected.push_back(names[position]);

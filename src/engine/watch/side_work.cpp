@@ -34,6 +34,29 @@ Graph statistics_graph(DType dtype) {
   return graph;
 }
 
+// Each plan copies its graph's provenance, so a recipe keeps only its own few nodes of the model's.
+Graph with_own_provenance(Graph graph) {
+  const std::vector<Node*> nodes = graph.nodes();
+  if (std::ranges::any_of(nodes, [](const Node* node) { return node->op().role() == Role::dynamic; })) return graph;
+  Graph result;
+  result.provenance().generated_symbols = graph.provenance().generated_symbols;
+  std::map<int, int> origins;
+  std::map<Value, Value> copies;
+  for (const Node* node : nodes) {
+    Origins own;
+    for (const int origin : node->origins()) {
+      if (!origins.contains(origin)) origins[origin] = result.provenance().add(graph.provenance().nodes[origin]);
+      merge_into(own, {origins[origin]});
+    }
+    Values operands;
+    for (const Value operand : node->operands()) operands.push_back(copies.at(operand));
+    result.set_current_origins(std::move(own));
+    copies[node->result()] = result.emit(node->op(), std::move(operands));
+  }
+  for (const Output& output : graph.outputs()) result.add_output(output.tensor, copies.at(output.value));
+  return result;
+}
+
 }  // namespace
 
 Arrays SideWork::run(const Program& program, const Arrays& inputs, const Bindings& bindings) {
@@ -71,7 +94,7 @@ const SideWork::Recipe& SideWork::recipe(const SourceGraph& source, int tensor) 
                     [&](Value value) { return value != wanted && !value.as<Constant>() && source.find(value) >= 0; });
   for (const Value input : cut.inputs) recipe.operands.push_back(source.find(input));
   recipe.symbols = free_symbols(cut.graph);
-  recipe.graph = std::make_shared<Graph>(std::move(cut.graph));
+  recipe.graph = std::make_shared<Graph>(with_own_provenance(std::move(cut.graph)));
   return recipe;
 }
 
