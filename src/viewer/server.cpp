@@ -70,6 +70,16 @@ void answer(Response& response, const std::function<Json()>& compute) {
   response.set_content(json.dump(), "application/json");
 }
 
+Json receive_json(const httplib::ContentReader& read, Response& response) {
+  constexpr size_t kLargestRequest = size_t{16} << 20;  // Files come by another route.
+  std::string text;
+  read([&](const char* data, size_t size) { return text.append(data, size).size() <= kLargestRequest; });
+  if (text.size() <= kLargestRequest) return Json::parse(text, "the request");
+  response.set_header("Connection", "close");
+  throw Error(codes::too_large, "a request may have at most {}", readable_bytes(kLargestRequest))
+      .help("make the edit in smaller steps, and give large weights as files");
+}
+
 Json receive_file(Workspace& workspace, const Request& request, const httplib::ContentReader& read) {
   const Workspace::Upload upload = workspace.begin_upload(request.get_param_value("name"));
   std::ofstream file(upload.path, std::ios::binary);
@@ -112,9 +122,9 @@ Server::Server(Workspace& workspace, int port) : state_(std::make_unique<State>(
   http.Get("/", [](const Request&, Response& response) {
     response.set_content(std::string(page_html()), "text/html; charset=utf-8");
   });
-  http.Post("/api/:method", [&workspace](const Request& request, Response& response) {
-    answer(response,
-           [&] { return workspace.call(request.path_params.at("method"), Json::parse(request.body, "the request")); });
+  http.Post("/api/:method", [&workspace](const Request& request, Response& response,
+                                         const httplib::ContentReader& read) {
+    answer(response, [&] { return workspace.call(request.path_params.at("method"), receive_json(read, response)); });
   });
   http.Post("/upload", [&workspace](const Request& request, Response& response, const httplib::ContentReader& read) {
     answer(response, [&] { return receive_file(workspace, request, read); });

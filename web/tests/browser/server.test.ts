@@ -33,6 +33,13 @@ test("the server needs its token, its own host and its own origin", async (conte
   assert.notEqual(new URL(await serve(context)).search, new URL(address).search);
 });
 
+test("a request beyond the limit is refused, and the next is answered", async (context) => {
+  const address = await serve(context);
+  const padding = " ".repeat(16 << 20);
+  assert.match((await ask(address, "workspace", { padding })).body, /too-large/);
+  assert.equal((await ask(address, "workspace", { padding: padding.slice(100) })).status, 200);
+});
+
 test("weights stay on the server, a refused edit changes nothing, and no file is replaced unasked", async (context) => {
   const address = await serve(context, modelGn());
   const { body: before } = await ask(address, "document", { document: 1 });
