@@ -7,6 +7,7 @@ set(uses_backends engine)
 set(uses_conformance engine)
 set(uses_cpu cpu reference)
 set(uses_cuda cuda reference)
+set(uses_fuzz viewer)
 set(uses_runtime runtime reference)
 
 # Optimising GoogleTest's macros takes longer than running the tests.

@@ -9,6 +9,7 @@ from tools.build import build, python_path
 from tools.bundle import bundle
 from tools.cross import cross
 from tools.demo import demo
+from tools.fuzz import fuzz
 from tools.lint import format_files, lint_files
 from tools.package import install, wheel
 from tools.provision import PYTHON
@@ -28,6 +29,9 @@ def _parser() -> argparse.ArgumentParser:
     add("test", help="run the tests").add_argument("--long", action="store_true", help="add the slow tests")
     add("lint", help="check all files, or the named files and folders").add_argument("paths", nargs="*", type=Path)
     add("format", help="format all files, or the named files and folders").add_argument("paths", nargs="*", type=Path)
+    fuzzing = add("fuzz", help="fuzz the readers, or the named ones, under the sanitizers")
+    fuzzing.add_argument("harnesses", nargs="*")
+    fuzzing.add_argument("--seconds", type=int, default=60, help="for each harness (default: 60)")
     add("python", help="run a Python that has the built package, NumPy, onnx and onnxruntime")
     add("install", help="install the program and the C++ package").add_argument("prefix", type=Path)
     add("wheel", help="build a wheel into dist/").add_argument("--python", default="3.12", metavar="VERSION")
@@ -56,6 +60,8 @@ def _run(arguments: Sequence[str]) -> int:
             format_files(options.paths)
         case "cross":
             cross(options.tests)
+        case "fuzz":
+            fuzz(options.harnesses, options.seconds)
         case "install":
             install(options.prefix)
         case "bundle" | "wheel":

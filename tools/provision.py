@@ -64,6 +64,7 @@ CUDA_HEADERS = Prefix("cuda-headers", _LISTS / "cuda-headers.yml", with_dependen
 NVRTC = Prefix("nvrtc", _LISTS / "nvrtc.yml", with_dependencies=False)
 PYTHON = Prefix("python", _LISTS / "python.yml")
 LINT = Prefix("lint", _LISTS / "lint.yml")
+FUZZ = Prefix("fuzz", _LISTS / "fuzz.yml")
 PEERS = Prefix("peers", _LISTS / "peers.yml")
 CROSS = Prefix("cross", _LISTS / "cross.yml")
 CROSS_LIBRARIES = Prefix("cross-libraries", _LISTS / "cross-libraries.yml", with_dependencies=False, machine="aarch64")

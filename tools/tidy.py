@@ -31,7 +31,7 @@ def tidy(files: Sequence[Path]) -> bool:
             sources += [source for source in commands if header in _project_includes(source)][:1]
 
     _CLEAN.mkdir(parents=True, exist_ok=True)
-    flags = {source: _clang_flags(commands[source]) for source in sources}
+    flags = {source: clang_flags(commands[source]) for source in sources}
     marks = {source: _CLEAN / _digest(source, flags[source]) for source in sources}
     pending = [source for source in sources if not marks[source].exists()]
     if pending:
@@ -57,7 +57,7 @@ def _precompiled(headers: Path) -> Path:
     with locked(source.with_suffix(".lock")):
         if not result.exists():
             source.write_text(text)
-            flags = _clang_flags(f"-std=c++20 -isystem {shlex.quote(str(TOOLCHAIN.path / 'include'))}")
+            flags = clang_flags(f"-std=c++20 -isystem {shlex.quote(str(TOOLCHAIN.path / 'include'))}")
             flags += ["--no-default-config", "-fpch-instantiate-templates", "-c", "-xc++-header"]
             capture([LINT.ensure() / "bin" / "clang", *flags, source, "-o", partial])
             partial.replace(result)
@@ -74,7 +74,7 @@ def _check(source: Path, flags: Sequence[str], mark: Path) -> bool:
     return True
 
 
-def _clang_flags(gcc_command: str) -> list[str]:
+def clang_flags(gcc_command: str) -> list[str]:
     """The definitions and include folders of a compile command, with the toolchain's own standard library."""
     words = shlex.split(gcc_command)
     flags = [word for word in words if word.startswith(("-D", "-I", "-std="))]

@@ -13,6 +13,7 @@ namespace {
 using Kind = OnnxAttribute::Kind;
 
 constexpr int64_t kMostDecisiveElements = 1024;
+constexpr int64_t kLongestList = 1 << 16;
 
 // The model's inputs whose elements reach `entry`. A path through a list of sizes counts only if `through_sizes`.
 std::vector<const Entry*> inputs_behind(const Entry& entry, bool through_sizes) {
@@ -80,7 +81,12 @@ const Values& Call::sequence(int position) const {
 
 int64_t Call::length(int position) const {
   if (!is_static((*this)[position].shape())) defer(*entries_[position], /*needs_elements=*/false);
-  return (*this)[position].type().count().value();
+  const int64_t length = (*this)[position].type().count().value();
+  if (length <= kLongestList) return length;
+  throw Error(codes::too_large, "{} reads `{}` as a list of sizes or positions, but it has {} elements", node_.op_type,
+              node_.inputs.at(position), length)
+      .label(label(position))
+      .help("check the order of the node's inputs");
 }
 
 Shape Call::sizes(int position, Sign sign) const {

@@ -274,7 +274,10 @@ Shape Knowledge::read_sizes(Value x, Sign sign) {
   Shape result;
   // Reading at the source gives all readers of one number the same symbol.
   const bool keeps_values = x.as<Cast>() && x.dtype() == DType::i64 && is_integer(x.operand(0).dtype());
-  if (!descent.is_too_deep() && (x.as<Reshape>() || keeps_values || (x.as<Concat>() && x.rank() == 1))) {
+  const bool reshapes_a_list = x.as<Reshape>() && is_static(x.operand(0).shape());
+  if (!descent.is_too_deep() &&
+      (reshapes_a_list || keeps_values ||
+       (x.as<Concat>() && x.rank() == 1 && std::ranges::all_of(x.node().operands(), is_static, &Value::shape)))) {
     for (const Value part : x.node().operands()) std::ranges::move(read_sizes(part, sign), std::back_inserter(result));
   } else {
     // Symbols are never negative, so a signed number is the difference of two.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/codes.h"
+
 namespace cutaway::importer {
 
 Value less(const Term& a, const Term& b) { return map(Fn::less, a, b); }
@@ -18,7 +20,11 @@ Value filled(Graph& graph, const Type& type, Scalar value) {
 Value channels_last(Value x) { return move_axis(x, 1, x.rank() - 1); }
 Value channels_first(Value x) { return move_axis(x, x.rank() - 1, 1); }
 
-Shape sizes_between(Value x, int first, int end) { return {x.shape().begin() + first, x.shape().begin() + end}; }
+Shape sizes_between(Value x, int first, int end) {
+  Operands(Values{x}).require_rank(0, std::max(first, end), kAnyNumber);
+  if (first < 0 || end < first) throw Error(codes::shape_mismatch, "{} has too few axes for this operator", x.type());
+  return {x.shape().begin() + first, x.shape().begin() + end};
+}
 Size count_between(Value x, int first, int end) { return product(sizes_between(x, first, end)); }
 
 Value flattened(Value x, int axis) { return reshape(x, {count_between(x, 0, axis), count_between(x, axis, x.rank())}); }
@@ -33,15 +39,23 @@ Value without_axes(Value x, const Ints& axes) {
 
 Value along(Value vector, int axis, int rank) {
   if (vector.rank() == 0) return vector;
+  if (axis < 0 || axis >= rank) {
+    throw Error(codes::shape_mismatch, "{} is to lie along axis {} of an operand of rank {}", vector.type(), axis,
+                rank);
+  }
   Shape shape(rank - axis, 1);
   shape[0] = vector.type().count();
   return reshape(vector, shape);
 }
 
-Value positions_along(Value x, int axis) { return along(iota(x.graph(), x.dim(axis)), axis, x.rank()); }
+Value positions_along(Value x, int axis) {
+  Operands(Values{x}).require_axis(0, axis);
+  return along(iota(x.graph(), x.dim(axis)), axis, x.rank());
+}
 
 Value padded(Value x, int axis, const Size& before, const Size& after, const Term& fill) {
   if (before == 0 && after == 0) return x;
+  Operands(Values{x}).require_axis(0, axis);
   Pad pad{Shape(x.rank()), Shape(x.rank())};
   pad.before[axis] = before;
   pad.after[axis] = after;

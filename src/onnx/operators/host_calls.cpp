@@ -141,6 +141,8 @@ Value term_frequencies(Call& n) {
   };
   if (indices.empty() || std::ranges::min(indices) < 0 || starts[0] < 0 || !std::ranges::is_sorted(starts))
     throw refuse();
+  constexpr int64_t kMostUnusedColumns = 1 << 16;
+  if (std::ranges::max(indices) > std::ssize(indices) + kMostUnusedColumns) throw refuse();
   Grams grams{{},
               std::ranges::max(indices) + 1,
               n.integer("min_gram_length"),

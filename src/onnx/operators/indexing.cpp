@@ -11,7 +11,7 @@ constexpr int64_t kMostCheckedIndices = 1 << 20;
 
 // Indices that are constant are checked now, and the others when the model runs.
 void check_indices(Call& n, int first_axis, int depth = 1) {
-  if (depth == 0 || !n.known().is_constant(n[1]) || n.length(1) > kMostCheckedIndices) return;
+  if (depth == 0 || !n.known().is_constant(n[1]) || n[1].type().count().value() > kMostCheckedIndices) return;
   if (!n.known().tensor(n[1])) return;
   int64_t position = 0;
   for (const int64_t index : n.ints(1)) {
