@@ -126,6 +126,21 @@ def test_trtexec_runs_remotely(remote, tensorrt, model):
     assert [(layer["onnx_nodes"], layer["ms"]) for layer in report["layers"]] == [(["lookup", "add"], 0.5)]
 
 
+def test_no_name_is_run_by_a_shell_and_no_link_out_of_the_folder_is_sent(remote, tensorrt, model, tmp_path):
+    name = f"'$(touch {tmp_path}/ran)`touch {tmp_path}/ran`"
+    named = parse_model("g (int64[n] x) => (y) { y = Neg(x) }")
+    named.graph.input[0].name = named.graph.node[0].input[0] = name
+    onnx.save(named, tmp_path / "named.onnx")
+    record(tensorrt, "8502")
+    run("profile", tmp_path / "named.onnx", *remote, "--runtime", "trtexec")
+    assert name in (tensorrt / "flags").read_text()
+    assert not (tmp_path / "ran").exists()
+
+    weights = model.with_name("wéights 1")
+    weights.symlink_to(weights.rename(tmp_path / "elsewhere"))
+    assert "error[external-data]" in run("profile", model, *remote, status=1).stderr
+
+
 def test_a_refused_login_is_explained(remote, model):
     stderr = run("profile", model, *remote[:-1], remote[-1] + " -oPubkeyAuthentication=no", status=3).stderr
     assert "error[remote-failure]" in stderr and "Permission denied" in stderr

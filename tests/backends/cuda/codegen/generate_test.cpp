@@ -278,10 +278,28 @@ TEST_F(Generated, AnchorsTakeSizesAsArguments) {
 
 TEST_F(Generated, GatherOutOfRangeRaisesTheFault) {
   want(gather(weights({9, 8}), input({4}, DType::i64), 0));
+  want(graph_.emit(GatherElements{0}, {weights({9, 8}), input({4, 8}, DType::i64)}));
   collect(std::move(graph_), {});
-  Trial& trial = trials_[0];
-  std::ranges::find(trial.inputs, DType::i64, &Tensor::dtype)->set(2, 9);
-  EXPECT_TRUE(HostGpu(sources_).run(0, trial.inputs, trial.expected));
+  const HostGpu gpu(sources_);
+  for (size_t id = 0; id < trials_.size(); ++id) {
+    Trial& trial = trials_[id];
+    for (const int64_t index : Ints{9, -10, int64_t{1} << 32, INT64_MAX, INT64_MIN}) {
+      std::ranges::find(trial.inputs, DType::i64, &Tensor::dtype)->set(2, index);
+      EXPECT_TRUE(gpu.run(id, trial.inputs, trial.expected)) << index << " in " << trial.description;
+    }
+  }
+}
+
+TEST_F(Generated, NoNameFromTheModelReachesTheSource) {
+  const Value x = graph_.add_input("*/ Marked", {DType::f32, {4, 8}});
+  begin_node(graph_, "\n#include \"Marked\"");
+  const Value y = x.graph().emit(MatMul{}, {x * x, weights({8, 8}, DType::f32)}) + x;
+  graph_.add_alias(y, "Marked; }");
+  graph_.add_output("Marked()", y);
+  collect(std::move(graph_), {});
+  ASSERT_GE(sources_.size(), 3U);
+  for (const KernelSource& source : sources_)
+    EXPECT_THAT(source.entry + source.text, Not(testing::HasSubstr("Marked")));
 }
 
 }  // namespace
