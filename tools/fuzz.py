@@ -69,7 +69,8 @@ def _build() -> Path:
     _FOLDER.mkdir(exist_ok=True)
     header, ignored = _FOLDER / "headers.h", _FOLDER / "ignored.txt"
     _write(header, "".join(f"#include <{name}>\n" for name in _HEADERS))
-    _write(ignored, f"src:{TOOLCHAIN.path}/*\n")  # Other people's templates are most of the code, and tell little.
+    # The standard library's templates are most of the code, and their coverage tells little.
+    _write(ignored, "".join(f"fun:{prefix}*\n" for prefix in ("_ZSt", "_ZNSt", "_ZNKSt", "_ZN9__gnu", "_ZNK9__gnu")))
     entries = json.loads((BUILD / "compile_commands.json").read_text())
     commands = {os.path.relpath(entry["file"], ROOT): entry["command"] for entry in entries}
     sources = [source for source in commands if source.startswith(_INSTRUMENTED)]
