@@ -29,6 +29,7 @@ Outcome merge_pool_into_product(Rewriter& rewriter, Value root) {
     return Outcome::no_match;
   }
   Ints axes = pool->axes;
+  std::erase(axes, x.rank() - 1);  // Its size is 1 if it is pooled, and the columns take its place.
   axes.push_back(x.rank());
   const Ints sizes = sizes_of(weights);
   const Value by_column = constant(root.graph(), constant_of(weights)->strided(0, {sizes[1], sizes[0]}, {1, sizes[1]}));

@@ -148,6 +148,11 @@ TEST_F(Fuse, SmallClassifierHeadIsOneKernel) {
   EXPECT_THAT(groups_for({linear(reshape(pooled, {3, 64}), 10)}), SizeIs(1));
 }
 
+TEST_F(Fuse, AHeadMayPoolItsOnlyChannel) {
+  const Value pooled = reduce(Reduction::mean, input({5, 4, 1}), {1, 2});
+  EXPECT_THAT(groups_for({linear(reshape(pooled, {5, 1}), 3)}), SizeIs(1));
+}
+
 TEST_F(Fuse, ConcatenationRunsInsideItsReader) {
   const auto groups = groups_for({map(Fn::relu, concat({input({3, 4}), input({3, 2})}, 1) * weights({6}))});
   EXPECT_THAT(titles(groups), ElementsAre("concat+mul+relu"));
