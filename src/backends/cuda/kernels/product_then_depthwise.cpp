@@ -84,6 +84,8 @@ std::vector<JointTiling> tilings(const ProductPair& layers, const Target& target
 }
 
 KernelSource source_of(const ProductPair& layers, const JointTiling& tiling) {
+  // Told nothing, the assembler may spill a few registers to fit one more block.
+  const int64_t least_blocks = tiling.registers(layers) > 200 ? 1 : 0;
   SourceText text(*layers.second.group);
   text.add("namespace first {");
   layers.first.define(text, 8, /*returns_result=*/true);
@@ -92,7 +94,7 @@ KernelSource source_of(const ProductPair& layers, const JointTiling& tiling) {
   tiling.patch.define(text, layers.second);
   text.add("}")
       .define({{"kTileY", tiling.down}, {"kTileX", tiling.across}, {"kThreads", 32 * tiling.warps}})
-      .define({{"kSharedBytes", tiling.shared_bytes(layers)}})
+      .define({{"kSharedBytes", tiling.shared_bytes(layers)}, {"kLeastBlocks", least_blocks}})
       .include({"product_then_depthwise.cuh"});
   return {.text = text.text(),
           .entry = "product_then_depthwise",

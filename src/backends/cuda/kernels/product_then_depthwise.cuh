@@ -61,7 +61,7 @@ __device__ __forceinline__ void compute_pixels(const Buffers& buffers, Tile tile
   }
 }
 
-extern "C" __global__ void __launch_bounds__(kThreads)
+extern "C" __global__ void __launch_bounds__(kThreads, kLeastBlocks)
     product_then_depthwise(const Buffers buffers, const uint4* product_weights, const Word* filter_weights) {
   let_next_kernel_start();
   first::prefetch_constants(buffers);
