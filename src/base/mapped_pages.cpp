@@ -141,6 +141,11 @@ std::shared_ptr<std::byte> map_own_pages(size_t bytes) {
   return Mappings::all().adopt({start, length});
 }
 
+bool has_room_for(size_t bytes) {
+  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return memory != MAP_FAILED && munmap(memory, bytes) == 0;
+}
+
 OwnPages::OwnPages() { ++own_pages_wanted; }
 OwnPages::~OwnPages() { --own_pages_wanted; }
 

@@ -12,6 +12,9 @@ std::shared_ptr<std::byte> map_file(int descriptor, size_t bytes);
 // Memory that shares no page with any other, and so can be set aside. Null if there is not enough.
 std::shared_ptr<std::byte> map_own_pages(size_t bytes);
 
+// Whether the process could take so much more memory now. Asking allocates nothing.
+bool has_room_for(size_t bytes);
+
 // While one lives, allocate_host() gives this thread its large blocks from map_own_pages().
 class OwnPages {
  public:

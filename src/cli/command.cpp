@@ -66,15 +66,19 @@ std::vector<double> Arguments::reals(const std::string& name) const {
   return values;
 }
 
+Diagnostics out_of_host_memory() {
+  return Error(codes::out_of_memory, "the host has run out of memory")
+      .help("use smaller inputs (--shapes), raise the memory limit, or close other programs")
+      .diagnostics();
+}
+
 Diagnostics caught_diagnostics() {
   try {
     throw;
   } catch (const Error& error) {
     return error.diagnostics();
   } catch (const std::bad_alloc&) {
-    return Error(codes::out_of_memory, "the host has run out of memory")
-        .help("use smaller inputs (--shapes), raise the memory limit, or close other programs")
-        .diagnostics();
+    return out_of_host_memory();
   } catch (const std::exception& error) {
     const auto* refusal = dynamic_cast<const std::system_error*>(&error);
     if (refusal != nullptr && refusal->code() == std::errc::resource_unavailable_try_again) {

@@ -70,6 +70,8 @@ struct Command {
 
 const std::vector<Command>& commands();  // In cli/commands.cpp.
 
+Diagnostics out_of_host_memory();
+
 // To call in a `catch`: what is being thrown, as diagnostics. Rethrows what is no std::exception.
 Diagnostics caught_diagnostics();
 

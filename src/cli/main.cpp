@@ -4,9 +4,12 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
+#include <new>
 
 #include "base/controls.h"
 #include "base/log.h"
+#include "base/mapped_pages.h"
 #include "base/render.h"
 #include "cli/command_line.h"
 #include "cli/terminal.h"
@@ -30,10 +33,33 @@ void print_for_people(const CommandLine& line, const Result& result) {
   print(stdout, without_controls(result.text));
 }
 
+// By the words, as parsing them may be what failed.
+bool wants_json(const std::vector<std::string>& words) { return std::ranges::count(words, "--json") > 0; }
+
+std::string as_json(const Result& result, const std::vector<std::string>& words) {
+  return to_json(result, find_command(words[0]) != nullptr ? words[0] : "").dump(2) + "\n";
+}
+
+// A large request that fails is thrown as usual. But protobuf can crash while it unwinds from a small one, so when no
+// memory at all is left the program ends on the spot, with a message that was written beforehand.
+void end_cleanly_when_memory_is_gone(const std::vector<std::string>& words) {
+  static std::string message;
+  static std::FILE* stream = wants_json(words) ? stdout : stderr;
+  const Result result{.diagnostics = out_of_host_memory()};
+  message = wants_json(words) ? as_json(result, words) : render(result.diagnostics, {});
+  std::set_new_handler([] {
+    if (has_room_for(size_t{1} << 20)) throw std::bad_alloc();
+    print(stream, message);
+    std::fflush(stream);
+    std::_Exit(static_cast<int>(Blame::machine));
+  });
+}
+
 int run(const std::vector<std::string>& words) {
   CommandLine line;
   Result result;
   try {
+    end_cleanly_when_memory_is_gone(words);
     line = parse_command_line(words);
     if (line.command == nullptr) {
       print(stdout, line.reply);
@@ -46,8 +72,8 @@ int run(const std::vector<std::string>& words) {
     result.diagnostics = caught_diagnostics();
   }
   erase_progress();
-  if (std::ranges::count(words, "--json") > 0) {  // By the words, as parsing them may be what failed.
-    print(stdout, to_json(result, find_command(words[0]) != nullptr ? words[0] : "").dump(2) + "\n");
+  if (wants_json(words)) {
+    print(stdout, as_json(result, words));
   } else {
     print_for_people(line, result);
   }
