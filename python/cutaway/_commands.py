@@ -2,13 +2,13 @@
 
 import contextlib
 import os
-import sys
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from cutaway import _core
 from cutaway._engine import Shapes
 from cutaway._errors import Diagnostic, ModelError, diagnostics_from
+from cutaway._interpreter import name_this_python
 from cutaway._network import ModelSource, as_path
 from cutaway._work import Progress, interruptible
 
@@ -29,7 +29,7 @@ def execute(command: str, *files: ModelSource, progress: Progress = None, **opti
     """
     import json
 
-    os.environ.setdefault("CUTAWAY_PYTHON", sys.executable)  # For Ray and ONNX Runtime, which are among its packages.
+    name_this_python()
     words = [command, *(word for name, value in options.items() for word in _words(name, value))]
     with contextlib.ExitStack() as stack:
         paths = [stack.enter_context(as_path(file)) for file in files]
