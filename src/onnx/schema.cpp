@@ -6,11 +6,21 @@
 #include <cctype>
 #include <climits>
 #include <mutex>
+#include <new>
 
+#include "base/mapped_pages.h"
 #include "onnx/proto.h"
 
 namespace cutaway {
 namespace {
+
+// libonnx registers its schemas on first use. Short of memory, it leaves some out without failing, or crashes.
+void require_room_for_schemas() {
+  [[maybe_unused]] static const bool has_room = [] {
+    if (!has_room_for(size_t{16} << 20)) throw std::bad_alloc();
+    return true;
+  }();
+}
 
 // Of "tensor(float)" or "optional(tensor(float))". libonnx does not export its own reader of these.
 std::optional<DType> dtype_in(const std::string& type) {
@@ -110,12 +120,14 @@ const AttributeRule* Schema::attribute(std::string_view attribute_name) const {
 }
 
 const Schema* find_schema(const std::string& domain, const std::string& name, int64_t opset) {
+  require_room_for_schemas();
   const auto version = static_cast<int>(std::clamp<int64_t>(opset, 0, INT_MAX));
   const onnx::OpSchema* original = onnx::OpSchemaRegistry::Schema(name, version, domain);
   return original ? converted(*original) : nullptr;
 }
 
 std::vector<const Schema*> newest_schemas() {
+  require_room_for_schemas();
   std::vector<const Schema*> schemas;
   for (const onnx::OpSchema& copy : onnx::OpSchemaRegistry::get_all_schemas()) {
     schemas.push_back(find_schema(copy.domain(), copy.Name(), copy.since_version()));
