@@ -16,15 +16,16 @@
 #include <optional>
 #include <string>
 
+#include "base/tensor.h"
+
 namespace cutaway {
 namespace {
 
-constexpr size_t kPage = 4096;
 constexpr size_t kHugePage = size_t{2} << 20;
 
 thread_local int own_pages_wanted = 0;
 
-size_t rounded_up(size_t value, size_t multiple) { return (value + multiple - 1) / multiple * multiple; }
+size_t page_size() { return sysconf(_SC_PAGESIZE); }  // Some Arm kernels have 16 or 64 KiB.
 
 struct Mapping {
   enum class State : uint8_t { own, staying, file };  // Only a file's pages come back after they are dropped.
@@ -128,9 +129,9 @@ std::shared_ptr<std::byte> map_file(int descriptor, size_t bytes) {
 }
 
 std::shared_ptr<std::byte> map_own_pages(size_t bytes) {
-  const size_t alignment = bytes >= kHugePage ? kHugePage : kPage;
-  const size_t length = rounded_up(std::max<size_t>(bytes, 1), kPage);
-  const size_t slack = alignment - kPage;
+  const size_t alignment = bytes >= kHugePage ? kHugePage : page_size();
+  const size_t length = round_up(std::max<size_t>(bytes, 1), page_size());
+  const size_t slack = alignment - page_size();
   void* memory = mmap(nullptr, length + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) return nullptr;
   const size_t before = -reinterpret_cast<uintptr_t>(memory) % alignment;
@@ -160,7 +161,7 @@ void release_mapped_pages(const void* start, size_t bytes) {
   // Reading one page of a file maps its neighbours too, as far as the kernel keeps them in one piece.
   constexpr size_t kNeighbours = kHugePage;
   const size_t offset = static_cast<const std::byte*>(start) - mapping->start;
-  const size_t first = (offset - std::min(offset, kNeighbours)) / kPage * kPage;
+  const size_t first = (offset - std::min(offset, kNeighbours)) / page_size() * page_size();
   madvise(mapping->start + first, std::min(offset + bytes + kNeighbours, mapping->bytes) - first, MADV_DONTNEED);
 }
 
