@@ -124,7 +124,7 @@ void fix(const Request& request, const Workload& workload, const Graph& graph, S
   for (const std::string& node : repair.nodes) flags += formatted(" --fp32-node '{}'", node);
   Json json = Json::object({{"fp32_nodes", repair.nodes}, {"options", flags}, {"engine_error", repair.engine_error}});
   summary.rows.push_back({"keep in fp32", formatted("{} of {}", repair.nodes.size(),
-                                                    counted(std::ssize(graph.provenance().nodes), "node"))});
+                                                    counted(std::ssize(graph.provenance().nodes()), "node"))});
   summary.rows.push_back({"build with", flags});
   summary.rows.push_back({"", formatted("that engine's outputs have an error of {}", error_text(repair.engine_error))});
   const std::string path = request.output_path(".mixed.onnx");

@@ -68,8 +68,8 @@ Assembly assemble(const Graph& graph, const std::vector<Work>& work, const Value
 }
 
 std::optional<SourceNode> node_of_fault(const Provenance& provenance, int32_t code) {
-  if (code < kFirstNodeCode || code - kFirstNodeCode >= std::ssize(provenance.nodes)) return std::nullopt;
-  return provenance.nodes[code - kFirstNodeCode];
+  if (code < kFirstNodeCode || code - kFirstNodeCode >= std::ssize(provenance.nodes())) return std::nullopt;
+  return provenance.nodes()[code - kFirstNodeCode];
 }
 
 }  // namespace cutaway

@@ -6,7 +6,7 @@
 
 #include "backends/reference/backend.h"
 #include "base/codes.h"
-#include "base/files.h"
+#include "base/environment.h"
 #include "base/hash.h"
 #include "base/thread_pool.h"
 #include "engine/devices.h"
@@ -30,7 +30,7 @@ constexpr std::string_view kApart = "apart";
 
 std::optional<SourceNode> first_source(const Group& group) {
   if (group.origins.empty()) return std::nullopt;
-  return group.outputs.at(0).graph().provenance().nodes[group.origins.front()];
+  return group.outputs.at(0).graph().provenance().nodes()[group.origins.front()];
 }
 
 void report_rejection(Journal& journal, const Work& work, const std::string& tactic, const std::string& reason) {

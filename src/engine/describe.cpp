@@ -1,6 +1,7 @@
 #include "engine/describe.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "engine/work_count.h"
@@ -20,9 +21,12 @@ std::string name_of(Value value) {
 class Describer {
  public:
   Describer(const StagePlans& plans, const Bindings& bindings, const ProgramTimes* times, const Provenance& provenance)
-      : plans_(plans), bindings_(bindings), times_(times), provenance_(provenance), fates_(provenance.fates) {
-    add_misses(provenance);
-  }
+      : plans_(plans),
+        bindings_(bindings),
+        times_(times),
+        provenance_(provenance),
+        fates_(provenance.fates),
+        misses_(provenance.misses) {}
 
   TensorInfo info(const std::string& name, const Type& type) const {
     return {name, {type.dtype, substituted(type.shape, bindings_)}};
@@ -48,11 +52,11 @@ class Describer {
   }
 
   Description finish() && {
-    fates_.resize(provenance_.nodes.size());
-    for (int node = 0; node < std::ssize(fates_); ++node) {
+    for (int node = 0; node < std::ssize(provenance_.nodes()); ++node) {
       if (claimed_.contains(node)) continue;
-      result_.fates.push_back({provenance_.nodes[node], fates_[node].empty() ? "needs no work" : fates_[node]});
+      result_.fates.push_back({provenance_.nodes()[node], fates_.contains(node) ? fates_[node] : "needs no work"});
     }
+    for (const Miss& miss : misses_) result_.misses.push_back({miss.rule, sources(miss.origins), miss.reason});
     return std::move(result_);
   }
 
@@ -63,7 +67,7 @@ class Describer {
 
   std::vector<SourceNode> sources(const Origins& origins) const {
     std::vector<SourceNode> nodes;
-    for (const int origin : origins) nodes.push_back(provenance_.nodes[origin]);
+    for (const int origin : origins) nodes.push_back(provenance_.nodes()[origin]);
     return nodes;
   }
 
@@ -102,27 +106,16 @@ class Describer {
     result_.activation_bytes = std::max(result_.activation_bytes, plan.arena_bytes);
 
     const Provenance& own = plan.graph.provenance();
-    fates_.resize(std::max(fates_.size(), own.fates.size()));
-    for (size_t node = 0; node < own.fates.size(); ++node) {
-      if (!own.fates[node].empty()) fates_[node] = own.fates[node];
-    }
-    add_misses(own);
-  }
-
-  void add_misses(const Provenance& provenance) {
-    for (const Miss& miss : provenance.misses) {
-      if (std::ranges::count(misses_, miss) > 0) continue;
-      misses_.push_back(miss);
-      result_.misses.push_back({miss.rule, sources(miss.origins), miss.reason});
-    }
+    for (const auto& [node, fate] : own.fates) fates_[node] = fate;
+    misses_.insert(own.misses.begin(), own.misses.end());
   }
 
   const StagePlans& plans_;
   const Bindings& bindings_;
   const ProgramTimes* times_;
   const Provenance& provenance_;
-  std::vector<std::string> fates_;
-  std::vector<Miss> misses_;
+  std::map<int, std::string> fates_;
+  std::set<Miss> misses_;
   std::set<int> claimed_;
   std::set<const std::byte*> weights_;
   Description result_;

@@ -86,7 +86,7 @@ std::vector<size_t> select_names(const std::vector<std::string>& names, const st
 
 Origins select_nodes(const Provenance& provenance, const std::vector<std::string>& patterns) {
   std::vector<std::string> names;
-  for (const SourceNode& node : provenance.nodes) names.push_back(node.name);
+  for (const SourceNode& node : provenance.nodes()) names.push_back(node.name);
   const std::vector<size_t> positions = select_names(names, patterns, "node");
   return {positions.begin(), positions.end()};
 }

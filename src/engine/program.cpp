@@ -1,6 +1,7 @@
 #include "engine/program.h"
 
 #include <algorithm>
+#include <set>
 
 #include "evaluate/binding.h"
 #include "evaluate/control_flow.h"
@@ -77,11 +78,10 @@ Program::Program(std::shared_ptr<const Graph> graph, WeightStore& weights) : gra
   Values results;
   for (const Output& output : graph_->outputs()) results.push_back(output.value);
   std::vector<Values> leaving(last + 1);
+  std::set<Value> has_left;
   const auto note_read = [&](Value value, int reader) {
     const int writer = place_of(value);
-    if (writer >= 0 && writer != reader && std::ranges::count(leaving[writer], value) == 0) {
-      leaving[writer].push_back(value);
-    }
+    if (writer >= 0 && writer != reader && has_left.insert(value).second) leaving[writer].push_back(value);
   };
   for (const Value result : results) note_read(result, last + 1);
   std::vector<const Node*> driven;

@@ -69,7 +69,7 @@ std::vector<std::string> free_symbols(const Graph& graph) {
 
 void attribute_to(const Node& node, Error& error) {
   if (error.primary().node || node.origins().empty()) return;
-  error.primary().node = node.graph().provenance().nodes[node.origins().front()];
+  error.primary().node = node.graph().provenance().nodes()[node.origins().front()];
 }
 
 }  // namespace cutaway

@@ -42,13 +42,15 @@ std::vector<Node*> Value::readers() const {
 }
 
 int Value::use_count() const {
-  int64_t uses = std::ranges::count(graph().outputs(), *this, &Output::value);
+  int64_t uses = std::ranges::count(node_->outputs_, *this, [&](int at) { return graph().outputs()[at].value; });
   if (node_->types().size() == 1) return static_cast<int>(uses + std::ssize(node_->users()));
   for (const Node* reader : readers()) uses += std::ranges::count(reader->operands(), *this);
   return static_cast<int>(uses);
 }
 
-bool Value::is_output() const { return std::ranges::count(graph().outputs(), *this, &Output::value) > 0; }
+bool Value::is_output() const {
+  return std::ranges::any_of(node_->outputs_, [&](int at) { return graph().outputs()[at].value == *this; });
+}
 
 std::string Value::name() const {
   for (const Alias& alias : node_->aliases()) {
@@ -87,7 +89,10 @@ Value Graph::add_input(const std::string& tensor, const Type& type) {
   return value;
 }
 
-void Graph::add_output(const std::string& tensor, Value value) { outputs_.push_back({tensor, value}); }
+void Graph::add_output(const std::string& tensor, Value value) {
+  value.node().outputs_.push_back(static_cast<int>(outputs_.size()));
+  outputs_.push_back({tensor, value});
+}
 
 void Graph::add_alias(Value value, std::string tensor, std::vector<Op> views) {
   ensure(&value.graph() == this, "`{}` is a value of another graph", tensor);

@@ -57,6 +57,7 @@ class Node {
  private:
   friend class Graph;
   friend class Rewriter;
+  friend class Value;
   explicit Node(Op op) : op_(std::move(op)) {}
 
   Op op_;
@@ -65,6 +66,7 @@ class Node {
   Origins origins_;
   std::vector<Alias> aliases_;
   std::vector<Node*> users_;
+  std::vector<int> outputs_;  // The positions of its results among the graph's outputs.
   Graph* graph_ = nullptr;
   int id_ = 0;
   bool erased_ = false;
@@ -123,7 +125,7 @@ const T* Value::as() const {
 // If the type rule fails for these sizes, the Error names the ONNX node.
 Node& copy_node(const Node& node, Graph& graph, Values operands, const Bindings& bindings = {});
 
-// A copy with `bindings` substituted, and with a provenance of its own. Every type rule runs again.
+// A copy with `bindings` substituted, whose provenance continues this one's. Every type rule runs again.
 Graph specialise(const Graph& graph, const Bindings& bindings);
 
 // Throws an internal error unless types, uses and origins are all consistent.

@@ -12,9 +12,18 @@ void merge_into(Origins& target, const Origins& more) {
 }
 
 int Provenance::add(SourceNode node) {
-  nodes.push_back(std::move(node));
-  fates.emplace_back();
-  return static_cast<int>(nodes.size()) - 1;
+  nodes_->push_back(std::move(node));
+  return static_cast<int>(nodes_->size()) - 1;
+}
+
+Provenance Provenance::continued() const {
+  Provenance next;
+  next.nodes_ = nodes_;
+  next.generated_symbols = generated_symbols;
+  next.keep_precision = keep_precision;
+  next.rewrites_left = rewrites_left;
+  next.last_rewrite = last_rewrite;
+  return next;
 }
 
 void Provenance::record_fate(const Origins& origins, const std::string& fate) {
@@ -24,7 +33,7 @@ void Provenance::record_fate(const Origins& origins, const std::string& fate) {
 std::vector<std::string> Provenance::names(const Origins& origins) const {
   std::vector<std::string> result;
   result.reserve(origins.size());
-  for (const int origin : origins) result.push_back(nodes[origin].name);
+  for (const int origin : origins) result.push_back(nodes()[origin].name);
   return result;
 }
 

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <map>
+#include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -7,25 +10,34 @@
 
 namespace cutaway {
 
-// The ONNX nodes that something came from, as sorted positions in Provenance::nodes.
+// The ONNX nodes that something came from, as sorted positions in Provenance::nodes().
 using Origins = std::vector<int>;
 
 void merge_into(Origins& target, const Origins& more);
 
 // A fusion that nearly fired.
 struct Miss {
-  std::string rule;
   Origins origins;
+  std::string rule;
   std::string reason;
-  bool operator==(const Miss&) const = default;
+  auto operator<=>(const Miss&) const = default;
 };
 
 // What became of the model's nodes. A graph shares it with its subgraphs.
-struct Provenance {
-  std::vector<SourceNode> nodes;
-  // For each node, how its last trace left the graph ("folded", "dead", ...). It counts if no layer claims the node.
-  std::vector<std::string> fates;
-  std::vector<Miss> misses;
+class Provenance {
+ public:
+  const std::vector<SourceNode>& nodes() const { return *nodes_; }
+  int add(SourceNode node);
+  std::vector<std::string> names(const Origins& origins) const;
+
+  // Of the same nodes, with no fates or misses yet. Each plan has one, so its cost must not grow with the model.
+  Provenance continued() const;
+
+  void record_fate(const Origins& origins, const std::string& fate);
+
+  // By origin, how a node's last trace left the graph ("folded", "dead", ...). It counts if no layer claims the node.
+  std::map<int, std::string> fates;
+  std::set<Miss> misses;
   int generated_symbols = 0;
 
   Origins keep_precision;  // Nodes that compute in the model's own types, whatever the precision policy is.
@@ -34,9 +46,8 @@ struct Provenance {
   int64_t rewrites_left = -1;
   std::string last_rewrite;  // The rule that used the limit up, and where.
 
-  int add(SourceNode node);
-  void record_fate(const Origins& origins, const std::string& fate);
-  std::vector<std::string> names(const Origins& origins) const;
+ private:
+  std::shared_ptr<std::vector<SourceNode>> nodes_ = std::make_shared<std::vector<SourceNode>>();
 };
 
 }  // namespace cutaway

@@ -1,6 +1,7 @@
 #include "ir/rewriter.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace cutaway {
 namespace {
@@ -16,12 +17,9 @@ void remove_one(std::vector<Node*>& users, const Node* user) { users.erase(std::
 }  // namespace
 
 Rewriter::Rewriter(Graph& graph) : graph_(graph), first_new_(graph.id_limit()) {
-  std::vector<bool> is_output(graph.id_limit());  // Spares is_dead() its search, where every tensor is an output.
-  for (const Output& output : graph.outputs()) is_output[output.value.node().id()] = true;
   for (int id = graph.id_limit(); id-- > 0;) {
     Node& node = *graph.nodes_[id];
-    if (is_output[id] || !is_dead(node)) continue;
-    erase_from(node, node.op().role() == Role::source ? "folded" : "dead");
+    if (is_dead(node)) erase_from(node, node.op().role() == Role::source ? "folded" : "dead");
   }
 }
 
@@ -100,8 +98,10 @@ void Rewriter::redirect(Value old, Value fresh) {
     fresh.node().users_.push_back(user);
     return true;
   });
-  for (Output& output : graph_.outputs_) {
-    if (output.value == old) output.value = fresh;
+  for (const int at : std::exchange(old.node().outputs_, {})) {
+    Value& value = graph_.outputs_[at].value;
+    if (value == old) value = fresh;
+    value.node().outputs_.push_back(at);
   }
   std::erase_if(old.node().aliases_, [&](const Alias& alias) {
     if (alias.result == old.index()) graph_.add_alias(fresh, alias.tensor, alias.views);
@@ -110,9 +110,7 @@ void Rewriter::redirect(Value old, Value fresh) {
 }
 
 Outcome Rewriter::record_miss(std::string reason) {
-  Miss miss{rule_, root_origins_, std::move(reason)};
-  std::vector<Miss>& misses = graph_.provenance().misses;
-  if (std::ranges::find(misses, miss) == misses.end()) misses.push_back(std::move(miss));
+  graph_.provenance().misses.insert({root_origins_, rule_, std::move(reason)});
   return Outcome::missed;
 }
 
@@ -134,8 +132,8 @@ void Rewriter::discard_unused() {
 }
 
 bool Rewriter::is_dead(const Node& node) const {
-  return !node.erased_ && node.users_.empty() && !node.op().is<Input>() && node.op().role() != Role::dynamic &&
-         std::ranges::none_of(graph_.outputs_, [&](const Output& output) { return &output.value.node() == &node; });
+  return !node.erased_ && node.users_.empty() && node.outputs_.empty() && !node.op().is<Input>() &&
+         node.op().role() != Role::dynamic;
 }
 
 Rewriter::Inheritance Rewriter::erase_from(Node& node, const std::string& fate) {

@@ -16,7 +16,7 @@ Node& copy_node(const Node& node, Graph& graph, Values operands, const Bindings&
     return copy;
   } catch (Error& error) {
     Diagnostic& diagnostic = error.primary();
-    if (!node.origins().empty()) diagnostic.node = node.graph().provenance().nodes[node.origins().front()];
+    if (!node.origins().empty()) diagnostic.node = node.graph().provenance().nodes()[node.origins().front()];
     if (!bindings.entries().empty()) {
       diagnostic.notes.push_back(formatted("this is with {}", bindings));
       diagnostic.help.emplace_back("give input sizes that the model can work with");
@@ -26,7 +26,7 @@ Node& copy_node(const Node& node, Graph& graph, Values operands, const Bindings&
 }
 
 Graph specialise(const Graph& graph, const Bindings& bindings) {
-  Graph result(std::make_shared<Provenance>(graph.provenance()));
+  Graph result(std::make_shared<Provenance>(graph.provenance().continued()));
   std::vector<Node*> copies(graph.id_limit());
   const auto copy_of = [&](Value value) { return copies[value.node().id()]->result(value.index()); };
   for (const Node* node : graph.nodes()) {

@@ -20,7 +20,7 @@ void verify(const Graph& graph) {
         std::ranges::equal(types, node->types(), [](const Type& a, const Type& b) { return !provably_differ(a, b); }),
         "{} %{} no longer has the type that its rule gives", name, node->id());
     // A graph built without a model has no origins to keep.
-    ensure(!node->origins().empty() || node->op().role() == Role::source || graph.provenance().nodes.empty() ||
+    ensure(!node->origins().empty() || node->op().role() == Role::source || graph.provenance().nodes().empty() ||
                node->aliases().empty(),
            "{} %{} has lost its origins", name, node->id());
     defined[node->id()] = true;

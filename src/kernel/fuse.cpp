@@ -1,6 +1,7 @@
 #include "kernel/fuse.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "kernel/lower.h"
@@ -13,9 +14,10 @@ namespace {
 // The values to store for the graph's outputs. Where one needs a copy, that is added to the graph and to `values`.
 Values claim_outputs(Graph& graph, Values& values) {
   Values claimed;
+  std::set<Value> taken;
   for (const Output& output : graph.outputs()) {
     Value holder = count_of(output.value) == 0 ? Value() : without_reshapes(output.value);
-    if (holder && (holder.node().op().role() == Role::source || std::ranges::count(claimed, holder) > 0)) {
+    if (holder && (holder.node().op().role() == Role::source || !taken.insert(holder).second)) {
       graph.set_current_origins(output.value.node().origins());
       holder = values.emplace_back(graph.emit(Cast{holder.dtype()}, {holder}));
     }
@@ -24,12 +26,17 @@ Values claim_outputs(Graph& graph, Values& values) {
   return claimed;
 }
 
-// Keeps to the order of the nests where it can, which is the graph's.
-std::vector<Group> in_running_order(std::vector<Group> groups) {
+std::map<Value, size_t> producers_of(const std::vector<Group>& groups) {
   std::map<Value, size_t> producers;
   for (size_t id = 0; id < groups.size(); ++id) {
     for (const Value output : groups[id].outputs) producers[output] = id;
   }
+  return producers;
+}
+
+// Keeps to the order of the nests where it can, which is the graph's.
+std::vector<Group> in_running_order(std::vector<Group> groups) {
+  const std::map<Value, size_t> producers = producers_of(groups);
   std::vector<std::vector<size_t>> readers(groups.size());
   std::vector<int> missing(groups.size());
   std::set<size_t> runnable;
@@ -58,13 +65,12 @@ void account_for_origins(Graph& graph, Schedule& schedule) {
   for (const Node* node : graph.nodes()) {
     graph.provenance().record_fate(node->origins(), node->op().role() == Role::source ? "folded" : "dead");
   }
+  const std::map<Value, size_t> producers = producers_of(schedule.groups);
   for (size_t position = 0; position < schedule.outputs.size(); ++position) {
-    const auto group = std::ranges::find_if(schedule.groups, [&](const Group& candidate) {
-      return std::ranges::count(candidate.outputs, schedule.outputs[position]) > 0;
-    });
-    if (group == schedule.groups.end()) continue;
+    const auto producer = producers.find(schedule.outputs[position]);
+    if (producer == producers.end()) continue;
     for (Value value = graph.outputs()[position].value; value.as<Reshape>(); value = value.operand(0)) {
-      merge_into(group->origins, value.node().origins());
+      merge_into(schedule.groups[producer->second].origins, value.node().origins());
     }
   }
 }

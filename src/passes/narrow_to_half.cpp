@@ -59,8 +59,7 @@ class Policy {
 
   Treatment choose_for_product(const Node& node) const {
     if (!needs_f32(node, ranges_, half_)) return Treatment::narrow;
-    provenance_.misses.push_back(
-        {"narrow_to_half", node.origins(), formatted("an operand may not fit into {}", half_)});
+    provenance_.misses.insert({node.origins(), "narrow_to_half", formatted("an operand may not fit into {}", half_)});
     return Treatment::wide;
   }
 

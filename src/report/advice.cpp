@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <functional>
+#include <map>
+#include <set>
 
 #include "base/render.h"
 #include "report/scan.h"
@@ -14,6 +16,12 @@ constexpr double kLeastShare = 0.02;
 struct Selection {
   Names layers;
   double ms = 0;
+
+  void add(const Layer& layer) {
+    if (!layer.ms) return;
+    layers.push_back(layer.name);
+    ms += *layer.ms;
+  }
 };
 
 class Adviser {
@@ -38,9 +46,7 @@ class Adviser {
   Selection select(const std::function<bool(const Layer&)>& holds) const {
     Selection selection;
     for (const Layer& layer : report_.layers) {
-      if (!layer.ms || !holds(layer)) continue;
-      selection.layers.push_back(layer.name);
-      selection.ms += *layer.ms;
+      if (holds(layer)) selection.add(layer);
     }
     return selection;
   }
@@ -89,16 +95,21 @@ class Adviser {
             [](const Layer& layer) { return contains(layer.type, "Reformat") || layer.type.starts_with("Reorder"); }),
         1,
         "that only change a tensor's layout or type; they stand where neighbours differ in precision or device, or at "
-        "the "
-        "model's inputs and outputs");
+        "the model's inputs and outputs");
   }
 
   void on_missed_fusions() {
+    std::multimap<Text, const Layer*> holders;
+    for (const Layer& layer : report_.layers) {
+      for (const std::string& node : layer.onnx_nodes) holders.emplace(node, &layer);
+    }
     for (const Miss& miss : report_.misses) {
-      const auto holds_a_node = [&](const Layer& layer) {
-        return std::ranges::find_first_of(layer.onnx_nodes, miss.nodes) != layer.onnx_nodes.end();
-      };
-      const Selection apart = select(holds_a_node);
+      std::set<const Layer*> layers;
+      for (const std::string& node : miss.nodes) {
+        for (auto [holder, end] = holders.equal_range(node); holder != end; ++holder) layers.insert(holder->second);
+      }
+      Selection apart;
+      for (const Layer* layer : layers) apart.add(*layer);
       if (apart.layers.size() > 1)
         add(apart, 0.25, formatted("that `{}` left apart, since {}", miss.rule, miss.reason));
     }

@@ -16,8 +16,7 @@ constexpr size_t kMostFates = 3;
 
 std::string time_text(const std::optional<double>& ms) { return ms ? readable_milliseconds(*ms) : ""; }
 
-std::string share_text(const std::optional<double>& ms, const Report& report) {
-  const double total = report.layers_ms().value_or(0);
+std::string share_text(const std::optional<double>& ms, double total) {
   return ms && total > 0 ? formatted("{:.1f}%", 100 * *ms / total) : "";
 }
 
@@ -112,13 +111,14 @@ std::string without_empty_columns(Table table, std::string alignment) {
 
 std::string layer_table(const Report& report) {
   Table table{{"#", "time", "share", "bound by", "on", "type", "output", "tactic", "layer"}};
+  const double total = report.layers_ms().value_or(0);
   bool has_inferred = false;
   for (const Layer& layer : report.layers) {
     has_inferred |= layer.inferred && !layer.type.empty();
     const bool is_ours = report.runtime == "cutaway";
     const std::string more =
         is_ours && layer.onnx_nodes.size() > 1 ? formatted(" and {} more", layer.onnx_nodes.size() - 1) : "";
-    table.push_back({std::to_string(table.size() - 1), time_text(layer.ms), share_text(layer.ms, report),
+    table.push_back({std::to_string(table.size() - 1), time_text(layer.ms), share_text(layer.ms, total),
                      achieved_text(layer, report), layer.device,
                      shortened(layer.type, 32) + (layer.inferred && !layer.type.empty() ? "*" : ""),
                      layer.outputs.empty() ? "" : layer.outputs[0].type(), is_ours ? layer.tactic : "",
@@ -128,7 +128,7 @@ std::string layer_table(const Report& report) {
          (has_inferred ? "* its type, nodes or connections are inferred from names\n" : "");
 }
 
-std::string layer_details(const Layer& layer, const Report& report) {
+std::string layer_details(const Layer& layer, const Report& report, double total) {
   Table table;
   add(table, "type", layer.type + (layer.inferred ? " (inferred from the name)" : ""));
   for (const std::string& node : layer.onnx_nodes) add(table, "ONNX node", node);
@@ -137,7 +137,7 @@ std::string layer_details(const Layer& layer, const Report& report) {
   add(table, "precision", layer.precision);
   add(table, "device", layer.device);
   add(table, "time",
-      formatted("{}  {}  {}", time_text(layer.ms), share_text(layer.ms, report), achieved_text(layer, report)));
+      formatted("{}  {}  {}", time_text(layer.ms), share_text(layer.ms, total), achieved_text(layer, report)));
   if (layer.flops.value_or(0) > 0) add(table, "operations", formatted("{:.4g}", *layer.flops));
   if (layer.bytes)
     add(table, "memory traffic", readable_bytes(static_cast<size_t>(std::clamp(*layer.bytes, 0.0, 1e18))));
@@ -152,13 +152,14 @@ std::string layer_details(const Layer& layer, const Report& report) {
 }
 
 std::string chosen_layers(const Report& report, const std::string& wanted) {
+  const double total = report.layers_ms().value_or(0);
   Names texts;
   for (const Layer& layer : report.layers) {
     const auto holds = [&](const std::string& name) { return contains(name, wanted); };
     const std::optional<int64_t> number = whole_integer(wanted);
     if (number ? number == &layer - report.layers.data()
                : holds(layer.name) || std::ranges::any_of(layer.onnx_nodes, holds)) {
-      texts.push_back(layer_details(layer, report));
+      texts.push_back(layer_details(layer, report, total));
     }
   }
   for (const Fate& fate : report.fates) {
@@ -171,11 +172,12 @@ std::string chosen_layers(const Report& report, const std::string& wanted) {
 }
 
 std::string share_table(const Report& report, Breakdown by) {
+  const double total = report.layers_ms().value_or(0);
   const bool by_node = by == Breakdown::node;
   Table table{{"time", "share", by_node ? "ONNX node" : "module"}};
   for (const Share& share : by_node ? time_by_node(report) : time_by_module(report)) {
     const size_t depth = by_node ? 0 : std::count(share.name.begin() + 1, share.name.end(), '/');
-    table.push_back({time_text(share.ms), share_text(share.ms, report),
+    table.push_back({time_text(share.ms), share_text(share.ms, total),
                      std::string(2 * depth, ' ') + share.name.substr(depth == 0 ? 0 : share.name.rfind('/') + 1)});
   }
   if (table.size() > 1) return render_table(table, "rr");
@@ -222,7 +224,8 @@ std::string to_text(const Report& report, const TextOptions& options) {
   if (options.by != Breakdown::layer) {
     sections.push_back(share_table(report, options.by));
   } else if (options.in_full) {
-    for (const Layer& layer : report.layers) sections.push_back(layer_details(layer, report));
+    const double total = report.layers_ms().value_or(0);
+    for (const Layer& layer : report.layers) sections.push_back(layer_details(layer, report, total));
   } else if (!report.layers.empty()) {
     sections.push_back(layer_table(report));
   }

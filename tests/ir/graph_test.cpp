@@ -6,6 +6,7 @@ namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::Pair;
 
 Outcome cancel_negations(Rewriter& rewriter, Value root) {
   if (!is_map(root, Fn::neg) || !is_map(root.operand(0), Fn::neg)) return Outcome::no_match;
@@ -47,8 +48,8 @@ TEST_F(Rewriting, NodesThatVanishGetAFate) {
   const Value once = named("first", [&] { return -x; });
   graph.add_output("y", named("second", [&] { return -once; }));
   Rewriter(graph).run(kRules);
-  EXPECT_THAT(graph.provenance().fates,
-              ElementsAre("dead", "merged by cancel_negations", "merged by cancel_negations"));
+  EXPECT_THAT(graph.provenance().fates, ElementsAre(Pair(0, "dead"), Pair(1, "merged by cancel_negations"),
+                                                    Pair(2, "merged by cancel_negations")));
 }
 
 TEST_F(Rewriting, ANearMissIsRecordedOnce) {
@@ -58,7 +59,7 @@ TEST_F(Rewriting, ANearMissIsRecordedOnce) {
   Rewriter(graph).run(kRules);
   Rewriter(graph).run(kRules);
   ASSERT_EQ(graph.provenance().misses.size(), 1U);
-  EXPECT_EQ(graph.provenance().misses[0].reason, "the negation has another reader");
+  EXPECT_EQ(graph.provenance().misses.begin()->reason, "the negation has another reader");
 }
 
 TEST_F(Rewriting, StopsAtTheLimitAndNamesTheLastRewrite) {

@@ -10,7 +10,7 @@ TEST_F(Tidy, FoldsConstantsAndRecordsTheirFate) {
   const Value table = map(Fn::exp, transpose(weights({4, 3}), {1, 0}));
   node("use");
   EXPECT_THAT(optimised({input({kBatch, 3, 4}) * table}), ElementsAre("mul"));
-  EXPECT_EQ(after.provenance().fates[0], "folded");
+  EXPECT_EQ(after.provenance().fates.at(0), "folded");
   EXPECT_THAT(origin_names(result()), ElementsAre("use"));
 }
 

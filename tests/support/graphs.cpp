@@ -25,7 +25,7 @@ struct SameOutputs {
 
 void begin_node(Graph& graph, const std::string& name, const std::string& op_type) {
   Provenance& provenance = graph.provenance();
-  graph.set_current_origins({provenance.add({name, op_type, static_cast<int>(provenance.nodes.size())})});
+  graph.set_current_origins({provenance.add({name, op_type, static_cast<int>(provenance.nodes().size())})});
 }
 
 Value random_constant(Graph& graph, const Ints& shape, DType dtype) {

@@ -191,7 +191,7 @@ NamedValues values_by_name(const Graph& graph) {
 
 std::optional<SourceNode> producer_of(Value value) {
   if (value.node().origins().empty() || value.as<Input>()) return std::nullopt;
-  return value.graph().provenance().nodes[value.node().origins().back()];
+  return value.graph().provenance().nodes()[value.node().origins().back()];
 }
 
 Values named_operands(Value value, const NamedValues& values) {

@@ -21,7 +21,7 @@ class Search {
         settings_(settings),
         values_(values_by_name(graph)),
         calculator_(settings.reference_only),
-        conversion_{half, std::vector<bool>(graph.provenance().nodes.size()), /*isolates=*/false} {}
+        conversion_{half, std::vector<bool>(graph.provenance().nodes().size()), /*isolates=*/false} {}
 
   // Each run keeps every node that goes wrong, and carries on from its right values, so that a few runs are enough.
   void grow() {
@@ -46,7 +46,7 @@ class Search {
   void prune() {
     const Stopwatch clock;
     std::vector<int> nodes = kept();
-    std::ranges::stable_sort(nodes, {}, [&](int node) { return graph_.provenance().nodes[node].op_type; });
+    std::ranges::stable_sort(nodes, {}, [&](int node) { return graph_.provenance().nodes()[node].op_type; });
     for (size_t length = divide_up(nodes.size(), 2); length > 0; length = length == 1 ? 0 : divide_up(length, 2)) {
       for (size_t first = 0; first < nodes.size() && clock.seconds() < kPruningSeconds;) {
         const auto begin = nodes.begin() + first;

@@ -24,7 +24,7 @@ TensorError judge(Value value, const Lanes& lanes, const Conversion& conversion,
 }
 
 Conversion plain_conversion(const Graph& graph, DType half, const std::vector<std::string>& fp32_nodes) {
-  Conversion conversion{half, std::vector<bool>(graph.provenance().nodes.size())};
+  Conversion conversion{half, std::vector<bool>(graph.provenance().nodes().size())};
   for (const int node : select_nodes(graph.provenance(), fp32_nodes)) conversion.is_kept[node] = true;
   return conversion;
 }
@@ -63,7 +63,7 @@ Examination simulate(const Graph& graph, const std::vector<Tensor>& inputs, cons
     show(node->result(), rounded(given, stored_as), stored_as);
   }
 
-  const int nodes = static_cast<int>(graph.provenance().nodes.size());
+  const int nodes = static_cast<int>(graph.provenance().nodes().size());
   std::string first_bad;
   const Walk::Rules rules{calculator, &conversion, [&](Value value, Lanes& lanes) {
                             TensorError error = judge(value, lanes, conversion, examination.tolerance);

@@ -45,7 +45,7 @@ Graph with_own_provenance(Graph graph) {
   for (const Node* node : nodes) {
     Origins own;
     for (const int origin : node->origins()) {
-      if (!origins.contains(origin)) origins[origin] = result.provenance().add(graph.provenance().nodes[origin]);
+      if (!origins.contains(origin)) origins[origin] = result.provenance().add(graph.provenance().nodes()[origin]);
       merge_into(own, {origins[origin]});
     }
     Values operands;

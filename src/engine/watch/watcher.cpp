@@ -176,7 +176,7 @@ void Watcher::deliver(int tensor, const std::vector<std::string>& names, const A
   Frame& frame = frames_.back();
   const Node& producer = frame.source->tensors()[tensor].value.node();
   if (!producer.origins().empty() && !producer.op().is<Input>()) {
-    details.node = producer.graph().provenance().nodes[producer.origins().back()];
+    details.node = producer.graph().provenance().nodes()[producer.origins().back()];
   }
   details.dtype = array.dtype();
   details.shape = array.shape();
