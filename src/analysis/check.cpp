@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/codes.h"
+#include "base/lists.h"
 #include "onnx/schema.h"
 #include "tensorrt/rules/parser.h"
 
@@ -11,8 +12,6 @@ namespace {
 
 using tensorrt::Network;
 using tensorrt::Version;
-
-void append(Diagnostics& all, Diagnostics more) { std::ranges::move(more, std::back_inserter(all)); }
 
 Imported import_for_check(const Model& model, const NamedShapes& shapes) {
   return import_model(model, {.purpose = Purpose::check, .shapes = shapes, .keep_types = true});

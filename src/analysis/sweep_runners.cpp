@@ -1,11 +1,11 @@
 #include <unistd.h>
 
 #include <array>
-#include <cstdlib>
 
 #include "analysis/profiling/process.h"
 #include "analysis/sweep.h"
 #include "base/codes.h"
+#include "base/environment.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/process.h"
@@ -68,8 +68,7 @@ void run_cells_on_ray(const std::vector<SweepCell>& cells, double timeout, const
   const TemporaryFolder folder;
   const Json job = Json::object({{"address", address}, {"timeout", timeout}, {"cells", Json::array(cells, cell_json)}});
   write_file(folder / "job.json", {job.dump()});
-  const char* python = std::getenv("CUTAWAY_PYTHON");
-  Process client({python != nullptr ? python : "python3", "-m", "cutaway._ray_sweep", folder / "job.json"},
+  Process client({python_program(), "-m", "cutaway._ray_sweep", folder / "job.json"},
                  {.output = folder / "log", .log = folder / "log"});
   size_t left = cells.size();
   for (bool has_ended = false; !has_ended; tick()) {

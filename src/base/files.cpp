@@ -4,35 +4,21 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
-#include <atomic>
 #include <cerrno>
 #include <cstdio>
-#include <cstdlib>
 #include <cstring>
 #include <random>
 #include <system_error>
 
 #include "base/codes.h"
+#include "base/descriptor.h"
 #include "base/mapped_pages.h"
 #include "base/tensor.h"
 
 namespace cutaway {
 namespace {
-
-class Descriptor {
- public:
-  explicit Descriptor(int number) : number_(number) {}
-  ~Descriptor() {
-    if (number_ >= 0) close(number_);
-  }
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  int get() const { return number_; }
-
- private:
-  int number_;
-};
 
 std::string reason(int error) { return std::generic_category().message(error); }
 
@@ -69,14 +55,7 @@ Bytes read_whole(const Descriptor& file, size_t size, const std::string& path) {
 }
 
 bool write_all(const Descriptor& file, const std::vector<std::string_view>& pieces) {
-  for (std::string_view piece : pieces) {
-    while (!piece.empty()) {
-      const ssize_t written = write(file.get(), piece.data(), piece.size());
-      if (written < 0 && errno != EINTR) return false;
-      if (written > 0) piece.remove_prefix(written);
-    }
-  }
-  return true;
+  return std::ranges::all_of(pieces, [&](std::string_view piece) { return file.write_all(piece); });
 }
 
 Error write_error(const std::string& path, int error) {
@@ -186,13 +165,6 @@ void write_file(const std::string& path, const std::vector<std::string_view>& pi
   if (exists) fchmod(draft.file().get(), old.st_mode & 0777);  // Some file systems keep no permissions.
   if (!write_all(draft.file(), pieces) || (durable && fsync(draft.file().get()) != 0) || !draft.publish())
     throw write_error(path, errno);
-}
-
-std::string cache_folder() {
-  const auto variable = [](const char* name) { return std::string(std::getenv(name) ? std::getenv(name) : ""); };
-  if (std::string folder = variable("CUTAWAY_CACHE_DIR"); !folder.empty()) return folder;
-  if (const std::string folder = variable("XDG_CACHE_HOME"); !folder.empty()) return folder + "/cutaway";
-  return variable("HOME") + "/.cache/cutaway";
 }
 
 }  // namespace cutaway

@@ -25,7 +25,4 @@ Bytes read_file(const std::string& path);
 // Files that carry a checksum and can be made again need not be `durable`, and are then written without waiting.
 void write_file(const std::string& path, const std::vector<std::string_view>& pieces, bool durable = true);
 
-// Where tactics and compiled kernels are kept: $CUTAWAY_CACHE_DIR, else `cutaway` in the user's cache folder.
-std::string cache_folder();
-
 }  // namespace cutaway

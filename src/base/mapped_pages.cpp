@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cstdint>
 #include <cstdlib>
 #include <map>
@@ -16,6 +15,8 @@
 #include <optional>
 #include <string>
 
+#include "base/descriptor.h"
+#include "base/environment.h"
 #include "base/tensor.h"
 
 namespace cutaway {
@@ -86,8 +87,7 @@ class Mappings {
 // A file with no name that may take so many bytes, or -1.
 int open_spare_file(size_t bytes) {
   constexpr uint64_t kRoomLeft = uint64_t{2} << 30;
-  const char* variable = std::getenv("TMPDIR");
-  std::string path = variable != nullptr && *variable != 0 ? variable : "/var/tmp";
+  std::string path = temporary_root("/var/tmp");
   struct statfs disk{};
   rlimit largest_file{};
   if (statfs(path.c_str(), &disk) != 0 || disk.f_type == TMPFS_MAGIC || disk.f_type == RAMFS_MAGIC ||
@@ -103,20 +103,14 @@ int open_spare_file(size_t bytes) {
 }
 
 bool move_to_file(const Mapping& mapping) {
-  const int file = open_spare_file(mapping.bytes);
-  if (file < 0) return false;
-  size_t written = 0;
-  while (written < mapping.bytes) {
-    const ssize_t length = write(file, mapping.start + written, mapping.bytes - written);
-    if (length == 0 || (length < 0 && errno != EINTR)) break;
-    written += std::max<ssize_t>(length, 0);
-  }
+  const size_t bytes = mapping.bytes;
+  const Descriptor file(open_spare_file(bytes));
+  if (file.get() < 0 || !file.write_all({reinterpret_cast<const char*>(mapping.start), bytes})) return false;
   // A mapping that fails may have unmapped its place already, so the file is mapped elsewhere first, and then moved.
-  void* copy = written == mapping.bytes ? mmap(nullptr, written, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;
-  close(file);
+  void* copy = mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE, file.get(), 0);
   if (copy == MAP_FAILED) return false;
-  if (mremap(copy, written, written, MREMAP_MAYMOVE | MREMAP_FIXED, mapping.start) != MAP_FAILED) return true;
-  munmap(copy, written);
+  if (mremap(copy, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, mapping.start) != MAP_FAILED) return true;
+  munmap(copy, bytes);
   return false;
 }
 

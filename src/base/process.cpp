@@ -14,13 +14,13 @@
 #include <cstring>
 
 #include "base/codes.h"
+#include "base/environment.h"
 #include "base/log.h"
 
 namespace cutaway {
 
 TemporaryFolder::TemporaryFolder() {
-  const char* chosen = std::getenv("TMPDIR");
-  const std::string parent = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
+  const std::string parent = temporary_root();
   path_ = parent + "/cutaway-XXXXXX";
   if (mkdtemp(path_.data()) != nullptr) return;
   throw Error(codes::cannot_write, "cannot make a folder in `{}`: {}", parent, std::strerror(errno))

@@ -1,6 +1,6 @@
 #include "backends/cpu/backend.h"
 #include "backends/cuda/backend.h"
-#include "base/files.h"
+#include "base/environment.h"
 #include "base/render.h"
 #include "cli/command.h"
 

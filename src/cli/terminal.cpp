@@ -2,11 +2,11 @@
 
 #include <unistd.h>
 
-#include <cstdlib>
 #include <indicators/progress_bar.hpp>
 #include <iostream>
 #include <mutex>
 
+#include "base/environment.h"
 #include "base/log.h"
 
 namespace cutaway::cli {
@@ -16,10 +16,7 @@ const Stopwatch since_start;
 std::mutex error_stream_mutex;  // Logs and progress come from different threads.
 bool bar_is_shown = false;
 
-bool is_terminal(std::FILE* stream) {
-  const char* kind = std::getenv("TERM");
-  return isatty(fileno(stream)) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
-}
+bool is_terminal(std::FILE* stream) { return isatty(fileno(stream)) != 0 && environment("TERM") != "dumb"; }
 
 void erase_bar() {
   if (std::exchange(bar_is_shown, false)) std::fputs("\r\x1b[K", stderr);
@@ -27,10 +24,7 @@ void erase_bar() {
 
 }  // namespace
 
-bool takes_colour(std::FILE* stream) {
-  const char* refusal = std::getenv("NO_COLOR");
-  return is_terminal(stream) && (refusal == nullptr || *refusal == '\0');
-}
+bool takes_colour(std::FILE* stream) { return is_terminal(stream) && environment("NO_COLOR").empty(); }
 
 void show_progress(const Progress& progress) {
   namespace option = indicators::option;

@@ -2,9 +2,9 @@
 
 #include <csignal>
 #include <cstdio>
-#include <cstdlib>
 
 #include "base/codes.h"
+#include "base/environment.h"
 #include "base/files.h"
 #include "base/render.h"
 #include "cli/command.h"
@@ -25,14 +25,15 @@ void note_signal(int number) {
 void say(const std::string& line) { std::fprintf(stderr, "%s\n", line.c_str()); }
 
 void open_browser(const std::string& url) {
-  const char* chosen = std::getenv("BROWSER");
-  const bool has_display = std::getenv("DISPLAY") || std::getenv("WAYLAND_DISPLAY");
+  const std::string chosen = environment("BROWSER");
+  const bool has_display = !environment("DISPLAY", environment("WAYLAND_DISPLAY")).empty();
   // WSL2 has a display but seldom a browser, and Windows reaches its 127.0.0.1.
-  if (!chosen && std::getenv("WSL_DISTRO_NAME")) return say("Open that address in your browser on Windows.");
-  if (!chosen && !has_display)
+  if (chosen.empty() && !environment("WSL_DISTRO_NAME").empty())
+    return say("Open that address in your browser on Windows.");
+  if (chosen.empty() && !has_display)
     return say("There is no display here. Forward that port with `ssh -L`, or use --export.");
   // In the background of a shell, so that the browser outlives us.
-  Process({"sh", "-c", R"("$0" "$1" &)", chosen ? chosen : "xdg-open", url}, {}).wait();
+  Process({"sh", "-c", R"("$0" "$1" &)", chosen.empty() ? "xdg-open" : chosen, url}, {}).wait();
 }
 
 // The edits live in this process, so a first Ctrl-C only warns of those that are unsaved.

@@ -2,12 +2,12 @@
 
 #include <dlfcn.h>
 
-#include <cstdlib>
 #include <map>
 #include <mutex>
 #include <sstream>
 
 #include "base/codes.h"
+#include "base/environment.h"
 #include "onnx/model.h"
 #include "onnx/source.h"
 
@@ -53,8 +53,7 @@ void load_functions(const Model& model) {
 }
 
 void load_listed_plugins() {
-  const char* listed = std::getenv("CUTAWAY_PLUGINS");
-  std::istringstream paths(listed ? listed : "");
+  std::istringstream paths(environment("CUTAWAY_PLUGINS"));
   for (std::string path; std::getline(paths, path, ':');) {
     try {
       if (!path.empty()) load_plugin(path);

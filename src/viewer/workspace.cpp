@@ -1,11 +1,11 @@
 #include "viewer/workspace.h"
 
-#include <cstdlib>
 #include <filesystem>
 
 #include "analysis/edit.h"
 #include "analysis/inputs.h"
 #include "base/codes.h"
+#include "base/environment.h"
 #include "onnx/edit/steps.h"
 #include "viewer/comparison.h"
 #include "viewer/model_json.h"
@@ -188,8 +188,7 @@ Json Workspace::redo(const Json& parameters) {
 
 Json Workspace::save(const Json& parameters) {
   Document& document = document_at(parameters["document"]);
-  std::string path = text_of(parameters, "path");
-  if (const char* home = std::getenv("HOME"); home && path.starts_with("~/")) path.replace(0, 1, home);
+  const std::string path = with_home(text_of(parameters, "path"));
   std::error_code ignored;
   if (fs::exists(path, ignored) && !parameters["replace"].boolean().value_or(false)) {
     throw Error(codes::file_exists, "`{}` already exists", path);

@@ -7,6 +7,7 @@
 #include "analysis/debug/walk.h"
 #include "analysis/inputs.h"
 #include "base/codes.h"
+#include "base/environment.h"
 #include "evaluate/control_flow.h"
 #include "io/npy.h"
 #include "onnx/edit/transforms.h"
@@ -139,8 +140,7 @@ std::unique_ptr<Oracle> saved_oracle(const std::string& path) {
 }
 
 std::unique_ptr<Oracle> onnxruntime_oracle(const Model& model, const Graph& graph, const std::vector<Tensor>& inputs) {
-  const char* named = std::getenv("CUTAWAY_PYTHON");
-  const std::string python = named ? named : "python3";
+  const std::string python = python_program();
   auto oracle = std::make_unique<OnnxRuntimeOracle>();
   const std::string folder = oracle->folder / ".";
   std::vector<std::string> input_names;

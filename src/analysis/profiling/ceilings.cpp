@@ -3,7 +3,7 @@
 #include <ctime>
 
 #include "analysis/profiling/profile.h"
-#include "base/files.h"
+#include "base/environment.h"
 #include "engine/devices.h"
 #include "engine/disk_cache.h"
 #include "evaluate/evaluate.h"

@@ -3,10 +3,10 @@
 #include <dlfcn.h>
 
 #include <array>
-#include <cstdlib>
 
 #include "backends/cuda/driver/shared_library.h"
 #include "base/codes.h"
+#include "base/environment.h"
 #include "base/log.h"
 #include "onnx/syntax.h"
 
@@ -78,7 +78,7 @@ struct Api {
 };
 
 std::vector<std::string> candidates() {
-  if (const char* chosen = std::getenv("CUTAWAY_ONNXRUNTIME")) return {chosen};
+  if (const std::string chosen = environment("CUTAWAY_ONNXRUNTIME"); !chosen.empty()) return {chosen};
   std::vector<std::string> paths;
   for (const std::string& packages : cuda::package_folders()) {
     for (const std::string& path : cuda::files_matching(packages + "/onnxruntime/capi/libonnxruntime.so*"))

@@ -10,7 +10,7 @@
 #include <filesystem>
 
 #include "base/codes.h"
-#include "base/files.h"
+#include "base/environment.h"
 #include "report/text.h"
 #include "report/text_file.h"
 
@@ -21,11 +21,6 @@ namespace fs = std::filesystem;
 
 constexpr size_t kLogsKept = 50;
 constexpr size_t kLinesQuoted = 8;
-
-std::string temporary_root() {
-  const char* folder = std::getenv("TMPDIR");
-  return folder != nullptr && *folder == '/' ? folder : "/tmp";
-}
 
 void remove_old_logs(const std::string& folder) {
   std::error_code ignored;  // Another process may be doing the same.

@@ -1,11 +1,11 @@
 #include "analysis/trtexec/flags.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "analysis/parse.h"
 #include "analysis/trtexec/console.h"
 #include "base/codes.h"
+#include "base/environment.h"
 #include "base/render.h"
 #include "report/scan.h"
 
@@ -156,10 +156,7 @@ std::string Flags::text(std::string_view name, std::string_view otherwise) const
   return has(name) ? values_.find(name)->second : std::string(otherwise);
 }
 
-std::string Flags::path(std::string_view name) const {
-  const char* home = std::getenv("HOME");
-  return text(name).starts_with("~/") && home != nullptr ? home + text(name).substr(1) : text(name);
-}
+std::string Flags::path(std::string_view name) const { return with_home(text(name)); }
 
 double Flags::number(std::string_view name, double otherwise, double least, double most) const {
   const std::optional<double> value = has(name) ? parse_real(text(name)) : otherwise;
