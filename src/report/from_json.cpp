@@ -2,6 +2,7 @@
 
 #include "base/codes.h"
 #include "report/json.h"
+#include "report/loose_json.h"
 
 namespace cutaway::report {
 namespace {
@@ -9,7 +10,7 @@ namespace {
 constexpr int kNewestVersion = 1;
 
 std::string text(const Json& json) { return json.string().value_or(""); }
-double number(const Json& json) { return json.number().value_or(0); }
+double number(const Json& json) { return loose_number(json).value_or(0); }
 
 template <class Read>
 auto list(const Json& json, Read read) {
@@ -34,13 +35,13 @@ std::pair<std::string, std::string> property(const Json& json) {
   return {pair[0], pair[1]};
 }
 
-Trial trial(const Json& json) { return {text(json["tactic"]), json["ms"].number(), text(json["remark"])}; }
+Trial trial(const Json& json) { return {text(json["tactic"]), loose_number(json["ms"]), text(json["remark"])}; }
 KernelRun kernel(const Json& json) { return {text(json["name"]), number(json["start_ms"]), number(json["ms"])}; }
 Fate fate(const Json& json) { return {text(json["node"]), text(json["fate"])}; }
 Miss miss(const Json& json) { return {text(json["rule"]), list(json["nodes"], text), text(json["reason"])}; }
 
 TensorError tensor_error(const Json& json) {
-  return {text(json["node"]), text(json["tensor"]), json["error"].number(), json["own_error"].number(),
+  return {text(json["node"]), text(json["tensor"]), loose_number(json["error"]), loose_number(json["own_error"]),
           json["is_bad"].boolean().value_or(false)};
 }
 
@@ -50,22 +51,22 @@ Layer layer(const Json& json) {
           .onnx_nodes = list(json["onnx_nodes"], text),
           .inputs = list(json["inputs"], port),
           .outputs = list(json["outputs"], port),
-          .ms = json["ms"].number(),
+          .ms = loose_number(json["ms"]),
           .precision = text(json["precision"]),
           .device = text(json["device"]),
           .tactic = text(json["tactic"]),
           .trials = list(json["trials"], trial),
           .kernels = list(json["kernels"], kernel),
-          .flops = json["flops"].number(),
-          .bytes = json["bytes"].number(),
+          .flops = loose_number(json["flops"]),
+          .bytes = loose_number(json["bytes"]),
           .inferred = json["inferred"].boolean().value_or(false),
           .properties = list(json["properties"], property),
           .source = text(json["source"])};
 }
 
 Statistics statistics(const Json& json) {
-  return {json["min"].number(), json["median"].number(), json["mean"].number(),
-          json["p90"].number(), json["p99"].number(),    json["max"].number()};
+  return {loose_number(json["min"]), loose_number(json["median"]), loose_number(json["mean"]),
+          loose_number(json["p90"]), loose_number(json["p99"]),    loose_number(json["max"])};
 }
 
 std::optional<Ceilings> ceilings(const Json& json) {
@@ -74,12 +75,12 @@ std::optional<Ceilings> ceilings(const Json& json) {
 }
 
 RunSummary run(const Json& json) {
-  return {text(json["status"]), text(json["command"]), json["throughput_qps"].number(),
-          json["compute_mean_ms"].number(), json["build_s"].number()};
+  return {text(json["status"]), text(json["command"]), loose_number(json["throughput_qps"]),
+          loose_number(json["compute_mean_ms"]), loose_number(json["build_s"])};
 }
 
 Label label(const Json& json) {
-  return {static_cast<int>(json["operand"].integer().value_or(-1)), text(json["tensor"]), text(json["type"]),
+  return {static_cast<int>(loose_integer(json["operand"]).value_or(-1)), text(json["tensor"]), text(json["type"]),
           text(json["message"])};
 }
 
@@ -97,7 +98,7 @@ Diagnostic diagnostic(const Json& json) {
                     .help = list(json["help"], text)};
   if (json["node"].string()) {
     result.node = {text(json["node"]), text(json["op_type"]),
-                   static_cast<int>(json["node_index"].integer().value_or(0)), text(json["location"])};
+                   static_cast<int>(loose_integer(json["node_index"]).value_or(0)), text(json["location"])};
   }
   return result;
 }
@@ -107,7 +108,7 @@ Diagnostic diagnostic(const Json& json) {
 Diagnostics diagnostics_from_json(const Json& items) { return list(items, diagnostic); }
 
 Report report_from_json(const Json& json, const std::string& name) {
-  if (json["version"].integer().value_or(0) > kNewestVersion) {
+  if (loose_integer(json["version"]).value_or(0) > kNewestVersion) {
     throw Error(codes::newer_format, "`{}` is a report of version {}, and this release reads up to {}", name,
                 json["version"].dump(), kNewestVersion)
         .help("upgrade Cutaway");
@@ -124,17 +125,17 @@ Report report_from_json(const Json& json, const std::string& name) {
           .inputs = list(json["inputs"], port),
           .outputs = list(json["outputs"], port),
           .bindings = list(json["bindings"], port),
-          .weight_bytes = json["weight_bytes"].integer(),
-          .activation_bytes = json["activation_bytes"].integer(),
+          .weight_bytes = loose_integer(json["weight_bytes"]),
+          .activation_bytes = loose_integer(json["activation_bytes"]),
           .layers = list(json["layers"], layer),
           .fates = list(json["fates"], fate),
           .misses = list(json["misses"], miss),
           .node_modules = node_modules,
           .status = text(json["status"]),
-          .build_s = json["build_s"].number(),
-          .iterations = json["iterations"].integer(),
-          .profile_iterations = json["profile_iterations"].integer(),
-          .throughput_qps = json["throughput_qps"].number(),
+          .build_s = loose_number(json["build_s"]),
+          .iterations = loose_integer(json["iterations"]),
+          .profile_iterations = loose_integer(json["profile_iterations"]),
+          .throughput_qps = loose_number(json["throughput_qps"]),
           .latency = statistics(json["latency_ms"]),
           .compute = statistics(json["compute_ms"]),
           .samples = list(json["samples_ms"], number),

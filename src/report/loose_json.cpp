@@ -133,4 +133,12 @@ LooseJson parse_loosely(Text text, const std::string& name) {
   return {Json::parse(mended, name), !mender.is_whole()};
 }
 
+std::optional<double> loose_number(const Json& json) {
+  return json.kind() == Json::Kind::string ? whole_number(*json.string()) : json.number();
+}
+
+std::optional<int64_t> loose_integer(const Json& json) {
+  return json.kind() == Json::Kind::string ? whole_integer(*json.string()) : json.integer();
+}
+
 }  // namespace cutaway::report

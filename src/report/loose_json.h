@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -17,5 +18,9 @@ struct LooseJson {
 // Also takes what profilers really write: quotes, backslashes and control characters left bare in strings, and `nan`.
 // And what pasting adds: a Markdown fence, comments before it, a trailing comma. Throws damaged-file.
 LooseJson parse_loosely(std::string_view text, const std::string& name);
+
+// These also take a number in quotes, as a file has that went through a spreadsheet or a converter.
+std::optional<double> loose_number(const Json& json);
+std::optional<int64_t> loose_integer(const Json& json);
 
 }  // namespace cutaway::report

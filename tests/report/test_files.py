@@ -9,8 +9,9 @@ import subprocess
 import pytest
 
 from tests.support.models import normal, write_model
-from tests.support.program import PROGRAM, run, run_json
+from tests.support.program import PROGRAM, ROOT, run, run_json
 
+SEEDS = ROOT / "tests/fuzz/seeds/reports"
 LOG = """\
 &&&& RUNNING TensorRT.trtexec [TensorRT v8601] # trtexec --onnx=größe.onnx
 [01/02/2025-03:04:05] [I] Selected Device: Orin
@@ -57,6 +58,26 @@ def test_json_that_was_pasted_or_edited(inspect):
         assert inspect(text) == inspect(clean)
     found = inspect(clean.replace("]", ', {"averageMs": 1}]'))["diagnostics"]
     assert "records without `name` are left out: 1" in [each["message"] for each in found]
+
+
+@pytest.mark.parametrize("name", ["layers", "profile", "times", "onnxruntime"])
+def test_numbers_in_quotes(inspect, name):
+    text = (SEEDS / f"{name}.json").read_text()
+    plain, quoted = inspect(text), inspect(json.dumps(json.loads(text, parse_int=str, parse_float=str)))
+    for layer in (*plain["layers"], *quoted["layers"]):
+        layer["properties"] = [[key, value.replace('"', "")] for key, value in layer["properties"]]
+    assert quoted == plain
+
+
+def test_an_event_without_a_duration_is_not_taken_for_instant(inspect):
+    text = (SEEDS / "onnxruntime.json").read_text().replace('"dur": 20', '"dur": "n/a"')
+    assert '"n/a", not a number' in inspect(text, status=1)["diagnostics"][0]["message"]
+
+
+@pytest.mark.parametrize("name", ["passed", "failed"])
+def test_a_log_copied_from_a_web_page(inspect, name):
+    text = (SEEDS / f"{name}.log").read_text()
+    assert inspect(text.replace(" ", "\N{NO-BREAK SPACE}").replace("\n", "  \n")) == inspect(text)
 
 
 def test_a_comma_in_a_figure_is_not_guessed_at(inspect):

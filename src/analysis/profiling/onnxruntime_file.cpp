@@ -2,7 +2,9 @@
 #include <map>
 
 #include "analysis/profiling/onnxruntime.h"
+#include "base/codes.h"
 #include "onnx/source.h"
+#include "report/loose_json.h"
 #include "report/scan.h"
 #include "report/work.h"
 #include "tensorrt/files/join.h"
@@ -22,7 +24,7 @@ std::vector<Port> ports_in(const Json& list) {
     for (const auto& [type, sizes] : item.members()) {
       Port& port = ports.emplace_back(Port{.shape = Names()});
       tensorrt::read_format(type == "float16" ? "half" : type, port);
-      for (const Json& size : sizes.items()) port.shape->push_back(size.dump());
+      for (const Json& size : sizes.items()) port.shape->push_back(size.string().value_or(size.dump()));
     }
   }
   return ports;
@@ -64,6 +66,13 @@ Layer layer_of(const std::string& name, const Json& details) {
   return layer;
 }
 
+double milliseconds_of(const Json& event) {
+  if (const std::optional<double> microseconds = loose_number(event["dur"])) return *microseconds / 1e3;
+  throw Error(codes::damaged_file, "the `dur` of the event {} in ONNX Runtime's profile is {}, not a number",
+              event["name"].dump(), event["dur"].dump())
+      .help("give the file as ONNX Runtime wrote it");
+}
+
 // The optimiser names what it makes after a node or a tensor, with something added: `T_nchwc`, `N/MatMulAddFusion`.
 std::optional<std::string> node_behind(Text name, const std::map<std::string, std::string, std::less<>>& nodes) {
   skip(name, "fused ");
@@ -94,8 +103,8 @@ std::optional<Report> read_onnxruntime_profile(const Json& json, const std::opti
   double warm_from = 0;
   for (const Json& event : json.items()) {
     if (event["name"].string() != "model_run") continue;
-    runs.push_back(event["dur"].number().value_or(0) / 1e3);
-    if (runs.size() == 2) warm_from = event["ts"].number().value_or(0);
+    runs.push_back(milliseconds_of(event));
+    if (runs.size() == 2) warm_from = loose_number(event["ts"]).value_or(0);
   }
   if (runs.size() > 1) runs.erase(runs.begin());  // The first allocates, and is far slower.
 
@@ -104,13 +113,14 @@ std::optional<Report> read_onnxruntime_profile(const Json& json, const std::opti
   std::vector<std::vector<double>> times;
   for (const Json& event : json.items()) {
     std::string name = event["name"].string().value_or("");
-    if (event["cat"].string() != "Node" || !name.ends_with(kSuffix) || event["ts"].number().value_or(0) < warm_from)
+    if (event["cat"].string() != "Node" || !name.ends_with(kSuffix) ||
+        loose_number(event["ts"]).value_or(0) < warm_from)
       continue;
     name.resize(name.size() - kSuffix.size());
     const auto [entry, is_new] = positions.try_emplace(name, report.layers.size());
     if (is_new) report.layers.push_back(layer_of(name, event["args"]));
     times.resize(report.layers.size());
-    times[entry->second].push_back(event["dur"].number().value_or(0) / 1e3);
+    times[entry->second].push_back(milliseconds_of(event));
   }
   if (report.layers.empty() && runs.empty()) return std::nullopt;
 

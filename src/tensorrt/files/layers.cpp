@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "report/loose_json.h"
 #include "report/scan.h"
 #include "report/work.h"
 #include "tensorrt/files/files.h"
@@ -45,9 +46,9 @@ void add_work(Layer& layer, const Json& json) {
   if (layer.type == "NoOp") return;
   layer.bytes = traffic_of(layer);
 
-  const double count = json["Weights"]["Count"].number().value_or(0);
+  const double count = loose_number(json["Weights"]["Count"]).value_or(0);
   if (layer.bytes && weights.dtype) *layer.bytes += count * static_cast<double>(byte_size(*weights.dtype));
-  const double maps = json["OutMaps"].number().value_or(0);
+  const double maps = loose_number(json["OutMaps"]).value_or(0);
   const std::optional<double> results = layer.outputs.empty() ? std::nullopt : elements_of(layer.outputs[0]);
   if (json["ParameterType"].string() == "Convolution" && results && maps > 0 && count > 0)
     layer.flops = 2 * *results * count / maps;

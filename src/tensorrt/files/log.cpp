@@ -116,11 +116,22 @@ class LogReader {
   std::string complaint_;
 };
 
+// A line from a web page may have spaces that do not break, and more at its end. The result may lie in `copy`.
+Text with_plain_spaces(Text line, std::string& copy) {
+  constexpr Text kNoBreak = "\xc2\xa0";
+  if (contains(line, kNoBreak)) {
+    for (copy.clear(); !line.empty(); line = after(line, kNoBreak)) (copy += before(line, kNoBreak)) += ' ';
+    line = copy;
+  }
+  return line.substr(0, line.find_last_not_of(" \t") + 1);
+}
+
 }  // namespace
 
 std::optional<Report> read_log(TextFile& file) {
   LogReader reader;
-  while (const std::optional<Text> line = file.next_line()) reader.take(*line);
+  std::string copy;
+  while (const std::optional<Text> line = file.next_line()) reader.take(with_plain_spaces(*line, copy));
   return std::move(reader).finish();
 }
 

@@ -1,4 +1,5 @@
 #include "base/codes.h"
+#include "report/loose_json.h"
 #include "tensorrt/files/files.h"
 
 namespace cutaway::tensorrt {
@@ -18,13 +19,16 @@ void note_unread(Report& report, size_t records, std::string_view field) {
 
 std::optional<Report> read_profile(const Json& json) {
   const std::vector<Json>& rows = json.items();
-  if (rows.empty() || (!rows[0]["count"].integer() && !rows[0]["averageMs"].number())) return std::nullopt;
-  Report report{
-      .kind = "tensorrt-profile", .profile_iterations = rows[0]["count"].integer(), .timed_by = "TensorRT's profiler"};
+  if (rows.empty() || (!loose_integer(rows[0]["count"]) && !loose_number(rows[0]["averageMs"]))) return std::nullopt;
+  Report report{.kind = "tensorrt-profile",
+                .profile_iterations = loose_integer(rows[0]["count"]),
+                .timed_by = "TensorRT's profiler"};
   for (const Json& row : rows) {
     if (!row["name"].string()) continue;
-    Layer& layer = report.layers.emplace_back(Layer{.name = *row["name"].string(), .ms = row["averageMs"].number()});
-    if (row["medianMs"].number()) layer.properties.emplace_back("medianMs", row["medianMs"].dump());
+    Layer& layer =
+        report.layers.emplace_back(Layer{.name = *row["name"].string(), .ms = loose_number(row["averageMs"])});
+    if (const auto median = loose_number(row["medianMs"]))
+      layer.properties.emplace_back("medianMs", Json(*median).dump());
   }
   note_unread(report, rows.size() - report.layers.size() - (report.profile_iterations && !rows[0]["name"].string()),
               "name");
@@ -32,14 +36,14 @@ std::optional<Report> read_profile(const Json& json) {
 }
 
 std::optional<Report> read_times(const Json& json) {
-  if (json.items().empty() || !json.items()[0]["startComputeMs"].number()) return std::nullopt;
+  if (json.items().empty() || !loose_number(json.items()[0]["startComputeMs"])) return std::nullopt;
   // The stamps have only six digits, so the durations are used.
   std::vector<double> compute;
   std::vector<double> latency;
   for (const Json& row : json.items()) {
-    if (!row["computeMs"].number()) continue;
-    compute.push_back(*row["computeMs"].number());
-    latency.push_back(row["latencyMs"].number().value_or(compute.back()));
+    if (!loose_number(row["computeMs"])) continue;
+    compute.push_back(*loose_number(row["computeMs"]));
+    latency.push_back(loose_number(row["latencyMs"]).value_or(compute.back()));
   }
   Report report{.kind = "tensorrt-times"};
   report.set_samples(compute);
