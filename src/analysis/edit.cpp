@@ -96,6 +96,13 @@ Diagnostic unverified(const std::string& reason) {
           .help = {"compare the two models' answers on inputs of your own"}};
 }
 
+std::string_view remedy_for(const EditRequest& request) {
+  if (request.fp16) return "`cutaway debug --simulate fp16` finds the nodes to name in --fp32-node";
+  if (request.dynamic_batch.empty()) return "make the edits one at a time, to find the one at fault";
+  return "if axis 0 of an input is not the batch, or the model mixes a batch's items, export it again with a dynamic "
+         "batch";
+}
+
 void require_close(const Deviation& deviation, const EditRequest& request) {
   const double tolerance = request.tolerance.value_or(request.fp16 ? kHalfTolerance : kTolerance);
   if (deviation.error <= tolerance) return;
@@ -103,8 +110,7 @@ void require_close(const Deviation& deviation, const EditRequest& request) {
       .note("{}", deviation.remark.empty()
                       ? formatted("its relative error is {:.3g}, and {:.3g} is allowed", deviation.error, tolerance)
                       : deviation.remark)
-      .help("{}", request.fp16 ? "`cutaway debug --simulate fp16` finds the nodes to name in --fp32-node"
-                               : "make the edits one at a time, to find the one at fault")
+      .help("{}", remedy_for(request))
       .help("to accept the difference, give --tolerance or --no-verify");
 }
 

@@ -58,15 +58,20 @@ NamedShapes shapes_for(const Model& original, const Model& edited) {
   return shapes;
 }
 
-// Two or more batches, one after another on axis 0.
-Tensor stacked(const std::vector<Tensors>& runs, const std::string& name, int64_t rows) {
+// The runs in turn along one axis, for as long as it has room.
+Tensor stacked(const std::vector<Tensors>& runs, const std::string& name, int64_t rows, size_t axis = 0) {
   const Tensor& first = runs[0].at(name);
   Ints shape = first.shape();
-  shape[0] = rows;
+  shape[axis] = rows;
   Tensor result(first.dtype(), shape);
-  for (size_t offset = 0, turn = 0; offset < result.bytes(); offset += first.bytes(), ++turn) {
-    std::memcpy(result.data() + offset, runs[turn % runs.size()].at(name).data(),
-                std::min(first.bytes(), result.bytes() - offset));
+  const size_t blocks = product(std::span(shape).first(axis));
+  for (size_t block = 0; block < blocks; ++block) {
+    const size_t each = first.bytes() / blocks;
+    const size_t whole = result.bytes() / blocks;
+    for (size_t offset = 0, turn = 0; offset < whole; offset += each, ++turn) {
+      std::memcpy(result.data() + block * whole + offset, runs[turn % runs.size()].at(name).data() + block * each,
+                  std::min(each, whole - offset));
+    }
   }
   return result;
 }
@@ -87,9 +92,12 @@ Tensors inputs_for(const Model& edited, const std::vector<Tensors>& runs, const 
 Deviation deviation_of(const std::string& name, const Tensor& actual, const std::vector<Tensors>& runs,
                        bool is_stacked) {
   Tensor expected = runs[0].at(name);
-  if (is_stacked && actual.rank() > 0 && expected.count() > 0 && expected.rank() > 0 &&
-      actual.shape()[0] != expected.shape()[0]) {
-    expected = stacked(runs, name, actual.shape()[0]);
+  const auto is_like_first = [&](const Tensors& run) { return run.at(name).shape() == expected.shape(); };
+  if (is_stacked && actual.rank() == expected.rank() && expected.count() > 0 &&
+      std::ranges::all_of(runs, is_like_first)) {
+    // A recurrent model's batch comes second.
+    const size_t axis = std::ranges::mismatch(actual.shape(), expected.shape()).in1 - actual.shape().begin();
+    if (axis < actual.shape().size()) expected = stacked(runs, name, actual.shape()[axis], axis);
   }
   if (actual.shape() != expected.shape()) {
     return {name, INFINITY, formatted("its shape would be {}, not {}", actual.shape(), expected.shape())};

@@ -101,6 +101,20 @@ def test_a_dynamic_batch_treats_each_item_as_the_original_does(tmp_path, body):
     assert_close(peer_outputs(edited(model, "--dynamic-batch"), x=x)[0], expected)
 
 
+@pytest.mark.parametrize("order", [(1, 0, 2), (1, 2, 0)])
+def test_a_dynamic_batch_need_not_come_first_in_an_output(tmp_path, order):
+    graph = f"m (float[1,4,6] x) => (float[] y) {{ y = Transpose<perm = {list(order)}>(x) }}"
+    x = normal(3, 4, 6)
+    result = edited(write_model(tmp_path / "m.onnx", graph), "--dynamic-batch")
+    assert_close(peer_outputs(result, x=x)[0], x.transpose(order))
+
+
+def test_a_batch_whose_items_would_mix_stays_fixed(tmp_path):
+    model = write_model(tmp_path / "m.onnx", "m (float[1,6] x) => (float[] y) { y = Softmax<axis = 0>(x) }")
+    said = run("edit", model, "--dynamic-batch", "-o", tmp_path / "out", status=1).stderr
+    assert "answers-differ" in said and "export it again" in said
+
+
 def test_changes_a_fixed_batch(cnn):
     graph = onnx.load(edited(cnn, "--dynamic-batch", "--shapes", "x:5x3x8x8")).graph
     assert (sizes(graph.input[0]), sizes(graph.output[0])) == ([5, 3, 8, 8], [5, 10])
@@ -137,7 +151,8 @@ def test_sorts_nodes(tmp_path):
 @pytest.mark.parametrize(("before", "after"), [(11, 18), (20, 13), (17, 21)])
 def test_changes_the_opset(tmp_path, before, after):
     bodies = {
-        11: "u = Unsqueeze<axes = [0]>(x)  s = Softmax<axis = 1>(u)  y = ReduceMean<axes = [0], keepdims = 0>(s)",
+        11: """u = Unsqueeze<axes = [0]>(x)  [named] s = Softmax<axis = 1>(u)
+                 y = ReduceMean<axes = [0], keepdims = 0>(s)""",
         17: "n = LayerNormalization(x, w)  m = ReduceMax<axes = [0]>(n)  y = Add(n, m)",
         20: """n = LayerNormalization(x, w)  g = Gelu(n)  a = Constant<value = int64[1] {0}>()  m = ReduceMean(g, a)
                p, q = Split<axis = 1, num_outputs = 2>(g)  c = Concat<axis = 1>(q, p)

@@ -112,6 +112,16 @@ void adopt(Draft& draft, const onnx::GraphProto& result) {
   drop_unread_weights(graph, known);
 }
 
+// Where one node became several, two may have its name, and ONNX Runtime refuses such a model.
+void make_node_names_distinct(Draft& draft) {
+  for_each_graph(draft.graph(), [&](onnx::GraphProto& graph) {
+    Names seen;
+    for (onnx::NodeProto& node : *graph.mutable_node()) {
+      if (!node.name().empty() && !seen.insert(node.name()).second) node.set_name(draft.fresh_name(node.name()));
+    }
+  });
+}
+
 // The first IR version that may hold an opset.
 int64_t least_ir_version(int64_t opset) {
   constexpr int64_t kFirstOpsets[] = {9, 10, 11, 12, 15, 19, 21, 23, 24, 25};  // Of IR versions 4 and up.
@@ -138,6 +148,7 @@ void change_opset(Draft& draft, int64_t opset) {
         .note("ONNX's converter says: {}", reason == std::string_view::npos ? text : text.substr(reason + 8))
         .help("try an opset nearer to {}, or export the model again with opset {}", before, opset);
   }
+  make_node_names_distinct(draft);
   for (onnx::OperatorSetIdProto& entry : *draft.proto().mutable_opset_import()) {
     if (is_standard(entry.domain())) entry.set_version(opset);
   }
