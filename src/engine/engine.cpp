@@ -19,27 +19,59 @@ std::shared_ptr<Engine::State> open_engine(const BuildOptions& options) {
   return state;
 }
 
-// `make_variant` may give null, where only a run can tell the graph.
-void plan(Engine::State& state, double tuning_seconds,
-          const std::function<std::shared_ptr<const Variant>()>& make_variant) {
+// It may give null, where only a run can tell the graph.
+using VariantMaker = std::function<std::shared_ptr<const Variant>()>;
+
+// Returns why the model fails at `state.sizes`, if those were assumed. Otherwise that is thrown.
+std::optional<Error> try_sizes(Engine::State& state, double tuning_seconds, const VariantMaker& make_variant) {
+  state.plans.clear();
+  try {
+    state.variant = make_variant();
+    state.compiler.begin_build(tuning_seconds);
+    if (state.variant) state.variant->program.plan_ahead(state.sizes.bindings, state.compiler, state.plans);
+    return std::nullopt;
+  } catch (Error& error) {
+    if (state.variant) state.variant->explain(error, state.sizes.bindings);
+    if (!state.sizes.assumption || error.blame() != Blame::input) throw;
+    return error;
+  }
+}
+
+// Settles `state.sizes`, and plans for them. Where no guess works, the first stands.
+void find_sizes(Engine::State& state, const NamedShapes& given, double tuning_seconds,
+                const VariantMaker& make_variant) {
+  const PlannedSizes first = state.sizes;
+  std::optional<Error> failure = try_sizes(state, tuning_seconds, make_variant);
+  for (int guess = 1; failure && guess < kGuesses; ++guess) {
+    state.sizes = plan_sizes(state.inputs, given, guess);
+    if (state.sizes.shapes != first.shapes && !try_sizes(state, tuning_seconds, make_variant)) failure.reset();
+  }
+  if (failure) {
+    state.sizes = first;
+    state.plans.clear();
+    if (state.deferred) state.variant = nullptr;
+  }
+  Journal& journal = state.compiler.journal();
+  if (state.sizes.assumption) journal.add(*state.sizes.assumption, Severity::note);
+  if (!failure) return;
+  journal.warn(Error(*failure).note("those sizes were only assumed, so the engine will plan when it gets inputs"));
+  state.unplanned = std::move(*failure)
+                        .note("those sizes were only assumed, and larger ones fail too")
+                        .help("{}", state.sizes.assumption->help.front());
+}
+
+void plan(Engine::State& state, double tuning_seconds, const VariantMaker& make_variant) {
   Compiler& compiler = state.compiler;
   state.debug_tensors = select_tensors(state.variant.get(), state.options.debug_tensors);
   const BuildOptions& options = state.options;
-  state.sizes =
-      plan_sizes(state.inputs, options.shapes.empty() ? options.max_shapes : options.shapes, compiler.journal());
-  const std::vector<Bindings> ends =
-      range_ends(state.inputs, options.min_shapes, options.max_shapes, state.sizes.bindings);
-  try {
-    state.variant = make_variant();
-    compiler.begin_build(tuning_seconds);
-    if (state.variant) state.variant->program.plan_ahead(state.sizes.bindings, compiler, state.plans);
-  } catch (Error& error) {
-    if (state.variant) state.variant->explain(error, state.sizes.bindings);
-    if (!state.sizes.is_assumed || error.blame() != Blame::input) throw;
-    error.primary().notes.emplace_back("those sizes were only assumed, so the engine will plan when it gets inputs");
-    compiler.journal().warn(error);
-  }
-  for (const Bindings& end : ends) {
+  const NamedShapes& given = options.shapes.empty() ? options.max_shapes : options.shapes;
+  state.sizes = plan_sizes(state.inputs, given);
+  const auto ends = [&] {
+    return range_ends(state.inputs, options.min_shapes, options.max_shapes, state.sizes.bindings);
+  };
+  ends();  // A range that makes no sense is refused before any time goes to tuning.
+  find_sizes(state, given, tuning_seconds, make_variant);
+  for (const Bindings& end : ends()) {
     // Where the sizes decide the graph, there is no one program to plan for others.
     if (StagePlans unused; !state.deferred) state.variant->program.plan_ahead(end, compiler, unused);
   }
@@ -157,6 +189,7 @@ Description Engine::describe() const {
 }
 
 std::vector<Tensor> Engine::random_inputs(uint64_t seed) const {
+  if (state_->unplanned) throw Error(*state_->unplanned);
   if (state_->variant) return plausible_inputs(state_->variant->program.graph(), input_shapes(), seed);
   Graph bare;
   for (const TensorInfo& input : inputs()) bare.add_input(input.name, input.type);

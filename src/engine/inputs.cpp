@@ -61,11 +61,14 @@ void bind_shape(const TensorInfo& input, const Ints& shape, Bindings& bindings) 
                                   : "give an array with that many axes");
 }
 
-// One of a batch; an image of the commonest size; a sequence of a common length.
-int64_t usual_size(const Type& type, int axis) {
+// One of a batch; an image of the commonest size; a sequence of a common length. Sound needs the later guesses.
+int64_t usual_size(const Type& type, int axis, int guess) {
+  constexpr int64_t kSides[kGuesses] = {224, 256, 512};
+  constexpr int64_t kLengths[kGuesses] = {128, 512, 16384};
   if (axis == 0) return 1;
-  if (type.rank() == 4) return axis == 1 && !type.dim(3).is_constant() && !type.dim(2).is_constant() ? 3 : 224;
-  return type.rank() > 4 ? 16 : 128;
+  if (type.rank() > 4) return 16 << guess;
+  if (type.rank() < 4) return kLengths[guess];
+  return axis == 1 && !type.dim(3).is_constant() && !type.dim(2).is_constant() ? 3 : kSides[guess];
 }
 
 // The length of the shortest axis that `input` indexes, unchanged, or 0 if it indexes none.
@@ -124,7 +127,7 @@ Bindings bind_inputs(const std::vector<TensorInfo>& inputs, const Arrays& arrays
   return bindings;
 }
 
-PlannedSizes plan_sizes(const std::vector<TensorInfo>& inputs, const NamedShapes& given, Journal& journal) {
+PlannedSizes plan_sizes(const std::vector<TensorInfo>& inputs, const NamedShapes& given, int guess) {
   PlannedSizes sizes;
   for (const auto& [name, shape] : given) bind_shape(inputs[input_position(inputs, name)], shape, sizes.bindings);
   Bindings assumed;
@@ -140,18 +143,18 @@ PlannedSizes plan_sizes(const std::vector<TensorInfo>& inputs, const NamedShapes
     for (int axis = 0; axis < type.rank(); ++axis) {
       for (const std::string& symbol : type.dim(axis).symbols()) {
         if (sizes.bindings.find(symbol)) continue;
-        sizes.bindings.set(symbol, usual_size(type, axis));
-        assumed.set(symbol, usual_size(type, axis));
+        sizes.bindings.set(symbol, usual_size(type, axis, guess));
+        assumed.set(symbol, usual_size(type, axis, guess));
       }
     }
     sizes.shapes.push_back(to_ints(substituted(type.shape, sizes.bindings)));
     if (!is_static(type.shape)) example.push_back(formatted("{}:{}", name, joined(sizes.shapes.back(), "x")));
   }
-  sizes.is_assumed = !assumed.entries().empty();
-  if (sizes.is_assumed) {
-    journal.note(Error(codes::assumed_size, "assuming {}; other sizes run too", assumed)
-                     .help("give the sizes that matter most, as in --shapes {}", joined(example, ",")));
-  }
+  if (assumed.entries().empty()) return sizes;
+  sizes.assumption = {.severity = Severity::note,
+                      .code = codes::assumed_size,
+                      .message = formatted("assuming {}; other sizes run too", assumed),
+                      .help = {formatted("give the sizes that matter most, as in --shapes {}", joined(example, ","))}};
   return sizes;
 }
 

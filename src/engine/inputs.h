@@ -1,9 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "engine/description.h"
-#include "engine/journal.h"
+#include "engine/options.h"
 #include "ir/graph.h"
 #include "runtime/array.h"
 
@@ -19,11 +20,12 @@ Bindings bind_inputs(const std::vector<TensorInfo>& inputs, const Arrays& arrays
 struct PlannedSizes {
   Bindings bindings;
   std::vector<Ints> shapes;
-  bool is_assumed = false;
+  std::optional<Diagnostic> assumption;  // A note, if the model leaves sizes open and they were not given.
 };
 
-// Takes the given shapes, and assumes the sizes that they leave open, with a note.
-PlannedSizes plan_sizes(const std::vector<TensorInfo>& inputs, const NamedShapes& given, Journal& journal);
+// Takes the given shapes, and assumes the sizes that they leave open. Each further guess is larger.
+PlannedSizes plan_sizes(const std::vector<TensorInfo>& inputs, const NamedShapes& given, int guess = 0);
+constexpr int kGuesses = 3;
 
 // The sizes at each end of a range that is given. Those that an end leaves open stay as they are in `usual`.
 std::vector<Bindings> range_ends(const std::vector<TensorInfo>& inputs, const NamedShapes& least,

@@ -23,7 +23,8 @@ struct Engine::State {
   std::vector<TensorInfo> outputs;
   std::vector<std::string> debug_tensors;
   PlannedSizes sizes;
-  StagePlans plans;  // For those sizes.
+  StagePlans plans;                // For those sizes.
+  std::optional<Error> unplanned;  // Why the model fails at `sizes`, which were then only assumed.
   double seconds = 0;
 
   std::mutex pool_mutex;

@@ -145,8 +145,7 @@ Case open_case(const Model& model, const InputFiles& files, const NamedShapes& s
   }
   NamedTensors given = read_inputs(files, inputs, shapes, notes);
   if (files.empty()) {
-    Journal journal;
-    const std::vector<Ints> sizes = plan_sizes(inputs, shapes, journal).shapes;
+    const std::vector<Ints> sizes = plan_sizes(inputs, shapes).shapes;
     for (const Tensor& tensor : plausible_inputs(imported.graph ? *imported.graph : bare, sizes, files.seed)) {
       given.emplace_back(inputs[given.size()].name, tensor);
     }

@@ -38,9 +38,8 @@ NamedTensors inputs_for(const Model& model, const ProfileRequest& request, Diagn
   NamedTensors tensors = read_inputs(request.inputs, inputs, request.engine.shapes, notes);
   NamedShapes shapes = request.engine.shapes;
   for (const auto& [name, tensor] : tensors) shapes.emplace_back(name, tensor.shape());
-  Journal journal;
-  const std::vector<Ints> sizes = plan_sizes(inputs, shapes, journal).shapes;
-  for (const Diagnostic& note : journal.diagnostics()) notes.push_back(note);
+  const auto [bindings, sizes, assumption] = plan_sizes(inputs, shapes);
+  if (assumption) notes.push_back(*assumption);
 
   const Imported imported = import_model(model);
   const std::vector<Tensor> plausible =
