@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "base/log.h"
-#include "report/report.h"
 
 namespace cutaway {
 namespace {
@@ -32,20 +31,6 @@ Benchmark time_runs(Context& context, int least_runs, double least_seconds, doub
 }
 
 }  // namespace
-
-Latency latency_of(std::vector<double> milliseconds) {
-  const auto [min, median, mean, p90, p99, max] = report::statistics_of(std::move(milliseconds));
-  return {min.value(), *median, *mean, *p90, *p99, *max};
-}
-
-Json to_json(const Latency& latency) {
-  return Json::object({{"min", latency.min},
-                       {"median", latency.median},
-                       {"mean", latency.mean},
-                       {"p90", latency.p90},
-                       {"p99", latency.p99},
-                       {"max", latency.max}});
-}
 
 Benchmark benchmark(Context& context, const BenchmarkOptions& options, const std::function<void()>& after_batch) {
   const double rate = time_runs(context, 1, options.warmup_seconds, 0, after_batch).runs_per_second;

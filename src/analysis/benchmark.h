@@ -3,7 +3,6 @@
 #include <functional>
 #include <vector>
 
-#include "base/json.h"
 #include "engine/engine.h"
 
 namespace cutaway {
@@ -14,18 +13,6 @@ struct BenchmarkOptions {
   double seconds = 2;  // Timing goes on until both this and `iterations` are reached.
   int iterations = 10;
 };
-
-struct Latency {
-  double min = 0;
-  double median = 0;
-  double mean = 0;
-  double p90 = 0;
-  double p99 = 0;
-  double max = 0;
-};
-
-Latency latency_of(std::vector<double> milliseconds);  // Of at least one run.
-Json to_json(const Latency& latency);
 
 struct Benchmark {
   std::vector<double> milliseconds;  // The device's time for each run. Inputs and outputs stay on the device.

@@ -3,22 +3,15 @@
 #include "analysis/benchmark.h"
 #include "cli/common_options.h"
 #include "cli/summary.h"
+#include "report/json.h"
 
 namespace cutaway::cli {
 namespace {
 
 constexpr int kMostRunsForLayers = 50;
 
-BenchmarkOptions read_benchmark_options(const Arguments& arguments) {
-  const BenchmarkOptions defaults;
-  return {.warmup_seconds = arguments.real("--warmup", defaults.warmup_seconds),
-          .seconds = arguments.real("--duration", arguments.has("--iterations") ? 0 : defaults.seconds),
-          .iterations = static_cast<int>(
-              arguments.integer("--iterations", arguments.has("--duration") ? 1 : defaults.iterations, 1))};
-}
-
 Result bench(const Arguments& arguments) {
-  const BenchmarkOptions options = read_benchmark_options(arguments);
+  const BenchmarkOptions options = read_timing_options(arguments);
   const Workload workload = open_workload(arguments.text("FILE"), read_engine_options(arguments),
                                           read_input_options(arguments), MissingInputs::make_up);
   const Engine& engine = workload.engine;
@@ -28,18 +21,18 @@ Result bench(const Arguments& arguments) {
   const Benchmark measured = benchmark(context, options);
   if (arguments.has("--save-outputs")) write_outputs(arguments.text("--save-outputs"), context.outputs());
 
-  const Latency latency = latency_of(measured.milliseconds);
+  const report::Statistics latency = report::statistics_of(measured.milliseconds);
   const int runs = static_cast<int>(measured.milliseconds.size());
   Summary summary(workload);
   summary.rows.push_back(
-      {"latency", formatted("{} median  (min {}, mean {}, p99 {}; {})", readable_milliseconds(latency.median),
-                            readable_milliseconds(latency.min), readable_milliseconds(latency.mean),
-                            readable_milliseconds(latency.p99), counted(runs, "run"))});
+      {"latency", formatted("{} median  (min {}, mean {}, p99 {}; {})", readable_milliseconds(*latency.median),
+                            readable_milliseconds(*latency.min), readable_milliseconds(*latency.mean),
+                            readable_milliseconds(*latency.p99), counted(runs, "run"))});
   summary.rows.push_back({"throughput", formatted("{:.1f} runs a second", measured.runs_per_second)});
   summary.rows.push_back({"ready in", formatted("{:.2f} s", engine.build_seconds())});
   summary.rows.push_back({"peak memory", readable_bytes(engine.peak_memory_bytes())});
   summary.result.json.set("iterations", runs)
-      .set("latency_ms", to_json(latency))
+      .set("latency_ms", report::statistics_json(latency))
       .set("throughput_qps", measured.runs_per_second)
       .set("peak_memory_bytes", engine.peak_memory_bytes());
   if (!arguments.has("--layers")) return std::move(summary).finish();
@@ -54,13 +47,12 @@ Result bench(const Arguments& arguments) {
 Command bench_command() {
   const Options own = {
       {.name = "FILE", .help = "an ONNX model or an engine", .required = true},
-      {"--iterations", "N", "time this many runs"},
-      {"--duration", "SECONDS", "time runs for this long (default: 2, and at least 10 runs)"},
-      {"--warmup", "SECONDS", "first run untimed for this long (default: 0.2)"},
+      mark_option(),
       {"--layers", "", "also time each layer"},
       {"--save-outputs", "DIR", "write the last timed run's output_0.npy, output_1.npy, ... there"},
   };
-  return {"bench", "measure latency and throughput", own + input_options() + engine_options(), bench};
+  return {"bench", "measure latency and throughput", own + timing_options() + input_options() + engine_options(),
+          bench};
 }
 
 }  // namespace cutaway::cli

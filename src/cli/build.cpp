@@ -34,6 +34,7 @@ Command build_command() {
   const Options own = {
       {.name = "MODEL", .help = "an ONNX file, or an engine to plan again for this machine", .required = true},
       {.name = "--output", .value = "ENGINE", .help = "the file to write", .required = true, .alias = "-o"},
+      mark_option(),
   };
   return {"build", "compile and tune a model, and save the engine", own + engine_options(), build};
 }

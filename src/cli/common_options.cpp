@@ -25,15 +25,18 @@ Options engine_options() {
        .value = "NODE",
        .help = "keep it out of fp16 or bf16; * and ? match anything",
        .repeats = true},
-      {.name = "--mark-debug",
-       .value = "TENSOR",
-       .help = "mark it for debug listeners; * and ? match anything",
-       .repeats = true},
       {"--min-shapes", "SHAPES", "the smallest sizes to expect, which are checked and tuned for too"},
       {"--max-shapes", "SHAPES", "the largest, likewise"},
       {"--tune", "SECONDS", "the longest that timing tactics may take; 0 picks them untimed"},
   };
   return loading_options() + building;
+}
+
+Option mark_option() {
+  return {.name = "--mark-debug",
+          .value = "TENSOR",
+          .help = "mark it for debug listeners; * and ? match anything",
+          .repeats = true};
 }
 
 BuildOptions read_engine_options(const Arguments& arguments, const BuildOptions& defaults) {
@@ -51,6 +54,22 @@ BuildOptions read_engine_options(const Arguments& arguments, const BuildOptions&
   if (arguments.has("--no-cache")) options.use_cache = false;
   options.progress = arguments.progress;
   return options;
+}
+
+Options timing_options(const BenchmarkOptions& defaults) {
+  return {
+      {"--iterations", "N", "time this many runs"},
+      {"--duration", "SECONDS",
+       formatted("time runs for this long (default: {}, and at least {} runs)", defaults.seconds, defaults.iterations)},
+      {"--warmup", "SECONDS", formatted("first run untimed for this long (default: {})", defaults.warmup_seconds)},
+  };
+}
+
+BenchmarkOptions read_timing_options(const Arguments& arguments, const BenchmarkOptions& defaults) {
+  return {.warmup_seconds = arguments.real("--warmup", defaults.warmup_seconds),
+          .seconds = arguments.real("--duration", arguments.has("--iterations") ? 0 : defaults.seconds),
+          .iterations = static_cast<int>(
+              arguments.integer("--iterations", arguments.has("--duration") ? 1 : defaults.iterations, 1))};
 }
 
 Options input_options() {

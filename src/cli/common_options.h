@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analysis/benchmark.h"
 #include "analysis/inputs.h"
 #include "cli/command.h"
 
@@ -11,7 +12,11 @@ NamedShapes read_shapes(const Arguments& arguments);
 
 Options loading_options();  // Those that an engine file takes: --device, --threads, --shapes, --no-cache
 Options engine_options();   // Those, and the ones that only a build takes, such as --precision
+Option mark_option();       // --mark-debug
 BuildOptions read_engine_options(const Arguments& arguments, const BuildOptions& defaults = {});
+
+Options timing_options(const BenchmarkOptions& defaults = {});  // --iterations, --duration, --warmup
+BenchmarkOptions read_timing_options(const Arguments& arguments, const BenchmarkOptions& defaults = {});
 
 Options input_options();  // --inputs, --input, --seed, and those for images
 InputFiles read_input_options(const Arguments& arguments);

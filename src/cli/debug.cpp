@@ -258,6 +258,7 @@ Command debug_command() {
        .alias = "-o"},
       {"--rewrites", "N", "stop optimising after N rewrites"},
       {"--bisect", "", "find the rewrite that makes the outputs wrong"},
+      mark_option(),
   };
   return {"debug", "show tensors, and find the first that goes wrong", own + input_options() + engine_options(), run};
 }

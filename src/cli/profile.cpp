@@ -22,27 +22,23 @@ using report::Report;
 using Words = std::vector<std::string>;
 
 constexpr double kDefaultTimeout = 600;
+constexpr BenchmarkOptions kTiming{.seconds = 1};
 
 // Those that the worker needs too.
 Options measuring_options() {
   const Options own = {
       {"--runtime", "RUNTIME", "cutaway (the default), onnxruntime or trtexec"},
-      {"--iterations", "N", "time this many whole runs"},
-      {"--duration", "SECONDS", "time whole runs for this long (default: 1, and at least 10 runs)"},
-      {"--warmup", "SECONDS", "first run untimed for this long (default: 0.2)"},
       {"--no-cupti", "", "on a GPU, time the layers by events only"},
   };
-  return own + input_options() + engine_options();
+  return own + timing_options(kTiming) + input_options() + engine_options();
 }
 
 Option file_option() { return {.name = "FILE", .help = "an ONNX model or an engine", .required = true}; }
 
 ProfileRequest read_request(const Arguments& arguments) {
-  const BenchmarkOptions timing{.warmup_seconds = arguments.real("--warmup", 0.2),
-                                .seconds = arguments.real("--duration", arguments.has("--iterations") ? 0 : 1),
-                                .iterations = static_cast<int>(arguments.integer("--iterations", 10, 1))};
-  return {arguments.text("FILE"),    read_engine_options(arguments), read_input_options(arguments), timing,
-          arguments.has("--source"), !arguments.has("--no-cupti")};
+  return {arguments.text("FILE"),        read_engine_options(arguments),
+          read_input_options(arguments), read_timing_options(arguments, kTiming),
+          arguments.has("--source"),     !arguments.has("--no-cupti")};
 }
 
 // The options as they were given. With a folder, the files that they name are put there.

@@ -123,7 +123,7 @@ Json to_json(const Comparison& comparison) {
                          {"a_ms", row.a_ms},
                          {"b_ms", row.b_ms}});
   };
-  return Json::object({{"of", "engine"},
+  return Json::object({{"kind", "reports"},
                        {"a_ms", comparison.a_ms},
                        {"b_ms", comparison.b_ms},
                        {"slowdown_percent", comparison.slowdown_percent()},

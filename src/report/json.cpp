@@ -57,12 +57,6 @@ Json layer_json(const Layer& layer, const Report& report) {
                        {"source", or_null(layer.source)}});
 }
 
-Json statistics_json(const Statistics& s) {
-  if (!s.typical()) return nullptr;
-  return Json::object(
-      {{"min", s.min}, {"median", s.median}, {"mean", s.mean}, {"p90", s.p90}, {"p99", s.p99}, {"max", s.max}});
-}
-
 Json ceilings_json(const std::optional<Ceilings>& c) {
   if (!c) return nullptr;
   return Json::object({{"flops_per_s", c->flops_per_s}, {"bytes_per_s", c->bytes_per_s}, {"launch_ms", c->launch_ms}});
@@ -97,6 +91,12 @@ Json run_json(const RunSummary& run) {
 }
 
 }  // namespace
+
+Json statistics_json(const Statistics& s) {
+  if (!s.typical()) return nullptr;
+  return Json::object(
+      {{"min", s.min}, {"median", s.median}, {"mean", s.mean}, {"p90", s.p90}, {"p99", s.p99}, {"max", s.max}});
+}
 
 Json to_json(const Report& report) {
   Json json = Json::object({{"format", kFormat},

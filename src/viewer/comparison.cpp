@@ -26,7 +26,7 @@ bool can_compare(const Document& a, const Document& b) {
 }
 
 Json comparison_json(const Document& a, const Document& b) {
-  if (a.report() && b.report()) return report::to_json(report::compare(*a.report(), *b.report()));
+  if (a.report() && b.report()) return report::to_json(report::compare(*a.report(), *b.report())).set("of", "engine");
   return Json::object({{"of", "model"}, {"rows", Json::array(diff_models(a.model(), b.model()), row_json)}});
 }
 

@@ -133,14 +133,20 @@ def test_a_sweep_that_is_killed_resumes(killed_at):
     assert step > 4
 
 
-def test_a_kill_in_the_middle_of_a_write_leaves_no_draft(killed_at):
+@pytest.mark.parametrize("kind", ["engine", "archive"])
+def test_a_kill_in_the_middle_of_a_write_leaves_no_draft(killed_at, kind):
     try:
         os.close(os.open(".", os.O_TMPFILE | os.O_WRONLY))
     except OSError:
         pytest.skip("this file system has no unnamed files")
-    before = set(os.listdir())
-    assert killed_at(1, f"build new.onnx -o out {QUICK}")
-    assert set(os.listdir()) == before
+    command, path, _ = WRITES[kind]
+    before = {*os.listdir(), path}
+    for step in itertools.count(1):
+        if not killed_at(step, command.format("new.onnx")):
+            break
+        for name in set(os.listdir()) - before:  # A draft gets a name only when it is whole, just before the rename.
+            assert name.endswith(".part") and WRITES[kind][2](name), f"at step {step}"
+    assert step > 2
 
 
 @pytest.mark.parametrize(("command", "path", "read"), WRITES.values(), ids=WRITES)

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 from unittest import mock
 
+from tests.formats.json_fields import json_fields
 from tests.support.program import ROOT, run
 
 PINNED = Path(__file__).with_name("surface.txt")
@@ -24,6 +25,13 @@ def command_line():
         yield from (f"cutaway {command} {flag}" for flag in sorted(flags))
     codes = re.findall(r'^CUTAWAY_CODE\(\w+, "(.+?)", (\w+)', (ROOT / "src/base/codes.inc").read_text(), re.MULTILINE)
     yield from (f"code {name}, blaming {blame}" for name, blame in sorted(codes))
+
+
+def variables():
+    """The table of the command line's page. The switches for finding a faulty kernel are no promise."""
+    table = (ROOT / "docs/cli.md").read_text()
+    sources = "".join(path.read_text() for path in (ROOT / "src").rglob("*.cpp"))
+    yield from (f"variable {name}" for name in re.findall(r"^\| `([A-Z_]+)`", table, re.M) if f'"{name}"' in sources)
 
 
 def parameters(function):
@@ -71,7 +79,7 @@ def cpp():
 
 
 def surface():
-    return [*command_line(), *python(), *cpp()]
+    return [*command_line(), *variables(), *json_fields(), *python(), *cpp()]
 
 
 if __name__ == "__main__":
