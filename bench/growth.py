@@ -89,6 +89,19 @@ def chain(folder: Path, nodes: int) -> None:
     net.save([x])
 
 
+def branching(folder: Path, nodes: int) -> None:
+    net, x = Network(folder), "x"
+    threshold = net.weight(1)
+    for _ in range(nodes // 5):
+        chosen = net.add("If", net.add("Greater", net.add("ReduceSum", x), threshold))
+        for side, op_type in (("then", "Sin"), ("else", "Cos")):
+            name = f"{chosen}_{side}"
+            body = helper.make_graph([helper.make_node(op_type, [x], [name])], name, [], [net.declared(name)])
+            net.graph.node[-1].attribute.append(helper.make_attribute(f"{side}_branch", body))
+        x = chosen
+    net.save([x])
+
+
 def custom(folder: Path, nodes: int) -> None:
     net, x = Network(folder), "x"
     for _ in range(nodes):
@@ -109,6 +122,7 @@ MODELS: dict[str, tuple[Callable[[Path, int], None], int, str]] = {
     "deep": (deep, 1000, "nodes"),
     "wide": (wide, 1000, "nodes"),
     "chain": (chain, 10_000, "nodes"),
+    "branching": (branching, 1000, "nodes"),
     "custom": (custom, 10_000, "nodes"),
     "heavy": (heavy, 220, "MiB"),
 }

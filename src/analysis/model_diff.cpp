@@ -88,7 +88,8 @@ class Differ {
  private:
   const std::string& in_b(const std::string& tensor) const {
     const auto found = tensors_.find(tensor);
-    return found == tensors_.end() ? tensor : found->second;
+    if (found != tensors_.end()) return found->second;
+    return outer_ ? outer_->in_b(tensor) : tensor;
   }
 
   bool pair(const OnnxNode& a, const OnnxNode& b) {
@@ -167,7 +168,7 @@ class Differ {
                          b ? edit::attribute_text(*b, b_.source) : "none");
     }
     Differ inner({*a->graph, a_.source}, {*b->graph, b_.source}, tolerance_);
-    inner.tensors_ = tensors_;
+    inner.outer_ = this;
     for (const ModelDifference& row : inner.run()) {
       if (row.change != Change::same)
         details.push_back(formatted("in {}, `{}` is {} ({})", name, row.name(), row.change, joined(row.details, "; ")));
@@ -206,10 +207,16 @@ class Differ {
       std::erase_if(a, [&](const OnnxValue& port) { return a_.weight(port.name) != nullptr; });
       std::erase_if(b, [&](const OnnxValue& port) { return b_.weight(port.name) != nullptr; });
     }
-    const auto is_new = [&](const OnnxValue& port) { return std::ranges::count(a, port.name, &OnnxValue::name) == 0; };
+    std::multimap<std::string, size_t> unpaired;  // A tensor may be an output twice.
+    for (size_t i = 0; i < b.size(); ++i) unpaired.emplace(b[i].name, i);
+    std::set<std::string> old_names;
+    for (const OnnxValue& port : a) old_names.insert(port.name);
+    std::vector<bool> is_paired(b.size());
+    auto next_new = b.begin();
     for (const OnnxValue& port : a) {
-      auto other = std::ranges::find(b, port.name, &OnnxValue::name);
-      if (other == b.end()) other = std::ranges::find_if(b, is_new);
+      const auto [namesake, end] = unpaired.equal_range(port.name);
+      while (next_new != b.end() && (old_names.contains(next_new->name) || is_paired[next_new - b.begin()])) ++next_new;
+      const auto other = namesake == end ? next_new : b.begin() + namesake->second;
       if (other == b.end()) {
         rows_.push_back({Change::removed, subject, port.name, "", {to_string(port.type)}});
         continue;
@@ -220,14 +227,18 @@ class Differ {
       if (subject == "input") tensors_[port.name] = other->name;
       if (in_b(port.name) != other->name) details.emplace_back("another node makes it");
       rows_.push_back(paired(subject, port.name, other->name, std::move(details)));
-      b.erase(other);
+      is_paired[other - b.begin()] = true;
+      unpaired.erase(unpaired.lower_bound(other->name));
     }
-    for (const OnnxValue& port : b) rows_.push_back({Change::added, subject, "", port.name, {to_string(port.type)}});
+    for (size_t i = 0; i < b.size(); ++i) {
+      if (!is_paired[i]) rows_.push_back({Change::added, subject, "", b[i].name, {to_string(b[i].type)}});
+    }
   }
 
   Side a_;
   Side b_;
   double tolerance_;
+  const Differ* outer_ = nullptr;  // Of the graphs that these two are nested in.
   std::unordered_map<const OnnxNode*, const OnnxNode*> partners_;
   std::set<const OnnxNode*> taken_;
   std::unordered_map<std::string, std::string> tensors_;  // What `b` calls each tensor of `a`.

@@ -1,5 +1,6 @@
 #include "evaluate/cut.h"
 
+#include <algorithm>
 #include <map>
 
 namespace cutaway {
@@ -11,6 +12,20 @@ Value add_stand_in(Graph& graph, Value original) {
     if (alias.result == original.index()) graph.add_alias(input, alias.tensor, alias.views);
   }
   return input;
+}
+
+// Thousands of equal constants may have been merged into one, and each stage that reads it gets a copy.
+Value add_constant(Graph& graph, const Node& original) {
+  graph.set_current_origins(original.origins());
+  const Value copy = graph.emit(original.op());
+  graph.set_current_origins({});
+  const std::vector<Alias>& aliases = original.aliases();
+  const auto plain = std::ranges::find_if(aliases, [](const Alias& alias) { return alias.views.empty(); });
+  if (!aliases.empty()) {
+    const Alias& kept = plain == aliases.end() ? aliases.front() : *plain;
+    graph.add_alias(copy, kept.tensor, kept.views);
+  }
+  return copy;
 }
 
 }  // namespace
@@ -25,6 +40,7 @@ Cut cut_out(const Graph& graph, const Values& outputs, const std::function<bool(
       copies[value] = add_stand_in(cut.graph, value);
       cut.inputs.push_back(value);
     }
+    if (!copies.contains(value) && value.as<Constant>()) copies[value] = add_constant(cut.graph, value.node());
     if (copies.contains(value)) {
       pending.pop_back();
       continue;

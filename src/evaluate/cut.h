@@ -13,7 +13,7 @@ struct Cut {
 };
 
 // The nodes that compute `outputs`, back to the values for which `is_given` holds, or else to the graph's inputs.
-// Nodes keep their origins, and values their aliases.
+// Nodes keep their origins, and values their aliases. A constant keeps only the one that names it.
 Cut cut_out(const Graph& graph, const Values& outputs, const std::function<bool(Value)>& is_given);
 
 }  // namespace cutaway

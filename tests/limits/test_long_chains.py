@@ -78,6 +78,29 @@ def test_a_node_with_very_many_operands(length):
     )
 
 
+def test_many_branches_take_memory_in_proportion():
+    """Each If ends a plan. If each plan held a list of all nodes, or all names of the zero, the cap would be passed."""
+    nodes, x = [], "x"
+    for i in range(5000):
+        branches = {
+            f"{side}_branch": helper.make_graph(
+                [helper.make_node(op, [x], [f"{side}{i}"])],
+                side,
+                [],
+                [helper.make_empty_tensor_value_info(f"{side}{i}")],
+            )
+            for side, op in (("then", "Neg"), ("else", "Abs"))
+        }
+        nodes += [
+            helper.make_node("Constant", [], [f"zero{i}"], value_float=0.0),
+            helper.make_node("ReduceSum", [x], [f"sum{i}"]),
+            helper.make_node("Greater", [f"sum{i}", f"zero{i}"], [f"is_positive{i}"]),
+            helper.make_node("If", [f"is_positive{i}"], [x := f"t{i}"], **branches),
+        ]
+    output = capped("run", write(nodes, x), *QUICK)["outputs"][0]
+    assert output["min"] >= 0 or output["max"] <= 0
+
+
 def test_as_many_faults_as_nodes(length):
     nodes = [helper.make_node("Relu", [f"missing{i}"], [f"t{i}"]) for i in range(length)]
     assert len(capped("check", write(nodes, "t0"), status=1)["diagnostics"]) == length

@@ -18,6 +18,7 @@ void Watcher::enter(const Program& program, const Arrays& inputs, const Bindings
     source = outer.source ? outer.source->nested(outer.driving->driven->origins(), branch) : nullptr;
   }
   frames_.push_back({&program, source});
+  if (source) find_holders(frames_.back());
   add_roots(program.graph().inputs(), inputs);
 }
 
@@ -60,23 +61,23 @@ std::vector<std::string> Watcher::wanted_names(int tensor, const Tap* tap) const
   return names;
 }
 
-// What a later part of the program may still give undisturbed, and is therefore not computed on the side now.
-std::set<int> Watcher::held_later(const Stage* stage) const {
-  const Frame& frame = frames_.back();
-  std::set<int> tensors;
-  const auto add = [&](const Node& node) {
+// What a later part of the program may still give undisturbed is not computed on the side. Stages have even places,
+// and the nodes that the host drives the odd ones between.
+void Watcher::find_holders(Frame& frame) {
+  frame.last_holder.assign(frame.source->tensors().size(), -1);
+  const auto add = [&](const Node& node, int place) {
     if (node.op().is<Input>()) return;
-    for (const Alias& alias : node.aliases()) tensors.insert(frame.source->find(alias.tensor));
-  };
-  bool is_later = false;
-  for (const Stage& other : frame.program->stages()) {
-    if (is_later) {
-      for (const Node* node : other.graph.nodes()) add(*node);
+    for (const Alias& alias : node.aliases()) {
+      if (const int tensor = frame.source->find(alias.tensor); tensor >= 0) frame.last_holder[tensor] = place;
     }
-    is_later |= &other == stage;
-    if (is_later && other.driven) add(*other.driven);
+  };
+  int place = 0;
+  for (const Stage& stage : frame.program->stages()) {
+    frame.places[&stage] = place;
+    for (const Node* node : stage.graph.nodes()) add(*node, place);
+    if (stage.driven) add(*stage.driven, place + 1);
+    place += 2;
   }
-  return tensors;
 }
 
 Watcher::Agenda Watcher::draw_up(const Stage* stage, const std::map<int, Tap>& taps, const Bindings& bindings) {
@@ -96,12 +97,13 @@ Watcher::Agenda Watcher::draw_up(const Stage* stage, const std::map<int, Tap>& t
     for (const int operand : tensors[tensor].operands) may_matter[operand] = true;
   }
 
-  const std::set<int> later = held_later(stage);
+  const int now = stage ? frame.places.at(stage) : std::numeric_limits<int>::max();
   std::vector<int> ready_after(count, kNotNow);
   for (int tensor = 0; tensor < count; ++tensor) {
     if (is_at_hand(tensor)) {
       ready_after[tensor] = frame.roots.contains(tensor) ? -1 : taps.at(tensor).layer;
-    } else if (may_matter[tensor] && !later.contains(tensor) && side_.can_recompute(*frame.source, tensor, bindings)) {
+    } else if (may_matter[tensor] && frame.last_holder[tensor] <= now &&
+               side_.can_recompute(*frame.source, tensor, bindings)) {
       ready_after[tensor] = -1;
       for (const int operand : tensors[tensor].operands) {
         ready_after[tensor] = std::max(ready_after[tensor], ready_after[operand]);
