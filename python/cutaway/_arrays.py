@@ -67,6 +67,10 @@ class Runner:
             return self._run(inputs, _NO_BUFFERS, 0, False, True)
 
         buffers = buffers or {}
+        torch = sys.modules.get("torch")
+        if torch and inputs and _are_dense_cuda_tensors(torch, (*inputs.values(), *buffers.values())):
+            return self._run_on_torch(torch, inputs, buffers, stream)
+
         foreign = [array for array in (*inputs.values(), *buffers.values()) if _is_foreign(array)]
         example = next(filter(_is_on_gpu, foreign), foreign[0] if foreign else None)
         handle = _stream_handle(stream, example)
@@ -81,6 +85,20 @@ class Runner:
             example is None,
         )
         return {name: buffers[name] if name in buffers else self._like(example, name, outputs) for name in outputs}
+
+    def _run_on_torch(self, torch: Any, inputs: Arrays, buffers: Mapping[str, Any], stream: Any) -> Arrays:
+        """The general path, less the questions that take longer than queueing the run does."""
+        outputs = self._run(
+            {name: torch.to_dlpack(tensor) for name, tensor in inputs.items()},
+            {name: torch.to_dlpack(tensor) for name, tensor in buffers.items()},
+            _torch_stream(torch, next(iter(inputs.values()))) if stream is None else _stream_handle(stream, None),
+            False,
+            False,
+        )
+        return {
+            name: buffers[name] if name in buffers else torch.from_dlpack(array.__dlpack__())
+            for name, array in outputs.items()
+        }
 
     def _by_name(self, inputs: Any) -> Arrays:
         if isinstance(inputs, Mapping):
@@ -107,6 +125,20 @@ class Runner:
 
 def _is_plain_numpy(array: Any) -> bool:
     return type(array).__module__ == "numpy" and array.ndim > 0 and array.dtype.isbuiltin == 1 and array.flags.aligned
+
+
+def _are_dense_cuda_tensors(torch: Any, arrays: Sequence[Any]) -> bool:
+    for array in arrays:
+        if type(array) is not torch.Tensor or not array.is_cuda or array.requires_grad or not array.is_contiguous():
+            return False
+    return True
+
+
+def _torch_stream(torch: Any, tensor: Any) -> int:
+    """The public function makes an object, in several microseconds. PyTorch's own compiler uses the private one."""
+    if raw_stream := getattr(torch._C, "_cuda_getCurrentRawStream", None):
+        return int(raw_stream(tensor.get_device()))
+    return int(torch.cuda.current_stream(tensor.device).cuda_stream)
 
 
 def _is_foreign(array: Any) -> bool:

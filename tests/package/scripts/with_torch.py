@@ -32,8 +32,10 @@ check(engine.run([a.flatten()[1:65].view(1, 64), b])["y"], a.flatten()[1:65].vie
 check(engine.run([a.detach().cpu().numpy(), b])["y"], a, b)
 check(kept, a, b)
 buffer = torch.empty(256, 64, device=device)
-assert engine.run([a, b], {"y": buffer})["y"] is buffer
-check(buffer, a, b)
+for left in (a, -a.detach()):
+    assert engine.run([left, b], {"y": buffer})["y"] is buffer
+    check(buffer, left, b)
+    check(engine.run([left, b])["y"], left, b)
 
 # Nothing is copied: the kernels use the caller's own addresses.
 context, addresses = engine.create_context(), {}
