@@ -129,6 +129,8 @@ def from_torchvision(name: str) -> Network:
     if name in ("lraspp", "deeplabv3"):
         model = get_model(f"{name}_mobilenet_v3_large", weights_backbone=None)
         return image_network(ImageModel(model, "out"))
+    if name == "googlenet":
+        return image_network(get_model(name, aux_logits=False, init_weights=False))
     full_names = {"resnext50": "resnext50_32x4d", "shufflenet_v2": "shufflenet_v2_x1_0"}
     return image_network(get_model(full_names.get(name, name)))
 

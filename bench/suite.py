@@ -24,6 +24,7 @@ ANSWERS_ONLY = {
     "deeplabv3": TORCHSCRIPT,
     "regnet_y_400mf": DYNAMO,
     "resnext50": TORCHSCRIPT,
+    "googlenet": TORCHSCRIPT,
     "mobilenet_v3_small": DYNAMO,
     "shufflenet_v2": TORCHSCRIPT,
     "distilbert": TORCHSCRIPT,

@@ -63,7 +63,7 @@ Assembly assemble(const Graph& graph, const std::vector<Work>& work, const Value
   ThreadPool::shared().for_each(std::ssize(constants), [&](int64_t i, int /*thread*/) {
     plan.buffers[plan.buffer_of.at(constants[i])].constant = weights.plain(constants[i].as<Constant>()->tensor);
   });
-  lay_out_arena(plan);
+  lay_out_arena(plan, weights.device().is_host() ? LayerOrder::in_turn : LayerOrder::side_by_side);
   return plan;
 }
 

@@ -38,6 +38,26 @@ void BoundPlan::run_layers(int first, int end) const {
   }
 }
 
+std::vector<Footprint> BoundPlan::footprints(int first, int end) const {
+  const auto range_of = [&](int buffer) -> Footprint::Range {
+    return {reinterpret_cast<uintptr_t>(buffers_[buffer]), plan_->buffers[buffer].bytes};
+  };
+  std::vector<Footprint> all;
+  for (const Layer& layer : std::span(plan_->layers).subspan(first, end - first)) {
+    Footprint& footprint = all.emplace_back();
+    for (const int buffer : layer.inputs) footprint.reads.push_back(range_of(buffer));
+    for (const int buffer : layer.outputs) footprint.writes.push_back(range_of(buffer));
+    footprint.writes.push_back(
+        {reinterpret_cast<uintptr_t>(arena_.get()) + layer.workspace_offset, layer.step->workspace_bytes()});
+  }
+  return all;
+}
+
+std::unique_ptr<Recording> BoundPlan::record_layers(int first, int end) const {
+  return stream_.record_branches(find_branches(footprints(first, end)).after,
+                                 [&](int index) { run_layers(first + index, first + index + 1); });
+}
+
 void BoundPlan::record() {
   const auto on_host = [&](int layer) { return plan_->layers[layer].step->runs_on_host(); };
   std::vector<Stretch> stretches;
@@ -45,7 +65,7 @@ void BoundPlan::record() {
     Stretch& stretch = stretches.emplace_back(first, first + 1);
     if (on_host(first)) continue;
     while (stretch.end < layer_count() && !on_host(stretch.end)) ++stretch.end;
-    stretch.recording = stream_.record([&] { run_layers(stretch.first, stretch.end); });
+    stretch.recording = record_layers(first, stretch.end);
   }
   stretches_ = std::move(stretches);
 }

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "runtime/branches.h"
 #include "runtime/plan.h"
 
 namespace cutaway {
@@ -23,7 +24,8 @@ class BoundPlan {
   // The first run issues each layer. The second records them, since the addresses recur, and later ones replay that.
   void run();
 
-  void run_layers(int first, int end) const;  // Never from a recording.
+  void run_layers(int first, int end) const;                           // Never from a recording.
+  std::unique_ptr<Recording> record_layers(int first, int end) const;  // With their branches side by side.
 
  private:
   // Layers that one recording covers, or one layer that cannot be recorded.
@@ -33,6 +35,7 @@ class BoundPlan {
     std::unique_ptr<Recording> recording;
   };
 
+  std::vector<Footprint> footprints(int first, int end) const;
   void record();
 
   std::shared_ptr<const Plan> plan_;

@@ -33,6 +33,14 @@ class Stream {
   // Captures what `enqueue` issues, without running it. Null where the device has nothing to gain.
   virtual std::unique_ptr<Recording> record(const std::function<void()>& enqueue) = 0;
 
+  // The same for `enqueue(0)`, `enqueue(1)` and so on, each of which need only wait for those that `after` lists.
+  virtual std::unique_ptr<Recording> record_branches(const std::vector<std::vector<int>>& after,
+                                                     const std::function<void(int)>& enqueue) {
+    return record([&] {
+      for (int index = 0; index < std::ssize(after); ++index) enqueue(index);
+    });
+  }
+
   // The milliseconds that the device spends on what `enqueue` issues. Waits.
   virtual double time(const std::function<void()>& enqueue) = 0;
 

@@ -67,7 +67,7 @@ std::vector<double> time_layers(BoundPlan& plan, int runs) {
   }
   std::vector<std::unique_ptr<Recording>> prefixes;
   for (int end = 1; end <= plan.layer_count(); ++end) {
-    if (!prefixes.emplace_back(stream.record([&] { plan.run_layers(0, end); }))) return between_events(plan, runs);
+    if (!prefixes.emplace_back(plan.record_layers(0, end))) return between_events(plan, runs);
   }
   return by_prefixes(stream, prefixes, runs);
 }

@@ -1,27 +1,50 @@
 #include "runtime/plan.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "base/diagnostic.h"
+#include "runtime/branches.h"
 #include "runtime/memory_planner.h"
 
 namespace cutaway {
+namespace {
 
-void lay_out_arena(Plan& plan) {
+// As if no two buffers shared an address.
+std::vector<Footprint> separate_footprints(const Plan& plan) {
+  std::vector<Footprint::Range> ranges;
+  uintptr_t next = 0;
+  for (const Buffer& buffer : plan.buffers) ranges.push_back({std::exchange(next, next + buffer.bytes), buffer.bytes});
+  std::vector<Footprint> footprints;
+  for (const Layer& layer : plan.layers) {
+    Footprint& footprint = footprints.emplace_back();
+    for (const int buffer : layer.inputs) footprint.reads.push_back(ranges[buffer]);
+    for (const int buffer : layer.outputs) footprint.writes.push_back(ranges[buffer]);
+  }
+  return footprints;
+}
+
+}  // namespace
+
+void lay_out_arena(Plan& plan, LayerOrder order) {
   // One for each buffer, which stays empty if that is not in the arena, and then one for each workspace.
   std::vector<Lifetime> lifetimes(plan.buffers.size(), {0, -1, -1});
   const auto in_arena = [&](size_t buffer) { return plan.buffers[buffer].place == Buffer::Place::arena; };
+  const Branches branches = order == LayerOrder::in_turn ? Branches() : find_branches(separate_footprints(plan));
   for (int index = 0; index < std::ssize(plan.layers); ++index) {
     const Layer& layer = plan.layers[index];
+    const int last = order == LayerOrder::in_turn ? index : branches.last_beside[index];
     for (const int buffer : layer.inputs) {
       if (!in_arena(buffer)) continue;
       ensure(lifetimes[buffer].first >= 0, "layer {} reads a buffer that no earlier layer writes", index);
-      lifetimes[buffer].last = index;
+      lifetimes[buffer].last = std::max(lifetimes[buffer].last, last);
     }
     for (const int buffer : layer.outputs) {
       if (!in_arena(buffer)) continue;
       if (lifetimes[buffer].first < 0) lifetimes[buffer] = {plan.buffers[buffer].bytes, index};
-      lifetimes[buffer].last = index;
+      lifetimes[buffer].last = std::max(lifetimes[buffer].last, last);
     }
-    lifetimes.push_back({layer.step->workspace_bytes(), index, index});
+    lifetimes.push_back({layer.step->workspace_bytes(), index, last});
   }
 
   const ArenaLayout layout = plan_memory(lifetimes);

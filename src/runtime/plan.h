@@ -31,7 +31,9 @@ struct Plan {
   size_t arena_bytes = 0;
 };
 
-// Sets the arena's size, and the offsets of its buffers and of the layers' workspaces.
-void lay_out_arena(Plan& plan);
+// Sets the arena's size, and the offsets of its buffers and of the layers' workspaces. A plan is right in either
+// layout, but two layers can only run side by side if they share no memory.
+enum class LayerOrder : uint8_t { in_turn, side_by_side };
+void lay_out_arena(Plan& plan, LayerOrder order = LayerOrder::in_turn);
 
 }  // namespace cutaway

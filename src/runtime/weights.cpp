@@ -81,6 +81,8 @@ struct WeightStore::State {
 };
 
 WeightStore::WeightStore(Device& device) : state_(std::make_unique<State>(device)) {}
+
+Device& WeightStore::device() const { return state_->device; }
 WeightStore::~WeightStore() = default;
 
 size_t WeightStore::bytes_placed() const { return state_->bytes_placed; }

@@ -15,6 +15,7 @@ class WeightStore {
   explicit WeightStore(Device& device);
   ~WeightStore();
 
+  Device& device() const;
   Memory plain(const Tensor& constant);
 
   // The bytes that `pack` makes from `constant`. It runs only if no copy in this `layout` is alive.

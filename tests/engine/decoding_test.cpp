@@ -96,7 +96,6 @@ class IdleGpu final : public cuda::Gpu {
   std::shared_ptr<const cuda::Function> load(const cuda::KernelSource& /*source*/) override {
     struct Idle : cuda::Function {
       void launch(const Launch& /*launch*/, std::span<void* const> /*extra*/) const override {}
-      int resident_blocks() const override { return 1; }
     };
     return std::make_shared<Idle>();
   }

@@ -11,7 +11,7 @@
 // not wait. Its clock counts what the work says it costs, so that tests of timing are exact.
 namespace cutaway {
 
-class QueueingStream final : public Stream {
+class QueueingStream : public Stream {
  public:
   static constexpr double kEventMs = 0.004;
 

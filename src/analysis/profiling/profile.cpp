@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <span>
 #include <unordered_map>
+#include <utility>
 
 #include "analysis/engine_report.h"
 #include "analysis/workload.h"
@@ -71,8 +73,24 @@ Context rehearse(const Workload& workload, Guide& guide, std::function<void(std:
 
 double milliseconds(uint64_t from_ns, uint64_t to_ns) { return (static_cast<double>(to_ns - from_ns)) / 1e6; }
 
-// Kernels overlap, so a layer's time runs from the end of the layer before it to its own end. Gives each layer its
-// kernels, and returns those times.
+// Kernels overlap, so one's time runs from the last end of another to its own end. For each of a run's `count` kernels,
+// that time in every run.
+std::vector<std::vector<double>> added_times(std::span<const cuda::TracedKernel> kernels, size_t count) {
+  std::vector<std::vector<double>> added(count);
+  std::vector<size_t> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  for (uint64_t now = 0; !kernels.empty(); kernels = kernels.subspan(count)) {
+    std::ranges::sort(order, {}, [&](size_t i) { return kernels[i].end_ns; });
+    now = std::max(now, std::ranges::min(kernels.first(count), {}, &cuda::TracedKernel::start_ns).start_ns);
+    for (const size_t i : order) {
+      const uint64_t end = std::max(now, kernels[i].end_ns);
+      added[i].push_back(milliseconds(std::exchange(now, end), end));
+    }
+  }
+  return added;
+}
+
+// Gives each layer its kernels, and returns the layers' times.
 std::vector<double> trace_layers(const Workload& workload, Guide& guide, Report& report) {
   cuda::KernelTrace trace;
   std::vector<size_t> owners;
@@ -99,18 +117,13 @@ std::vector<double> trace_layers(const Workload& workload, Guide& guide, Report&
   }
 
   std::vector<double> times(report.layers.size());
-  const uint64_t origin = kernels[kernels.size() - count].start_ns;
+  const std::vector<std::vector<double>> added = added_times(kernels, count);
+  const uint64_t origin = std::ranges::min(std::span(kernels).last(count), {}, &cuda::TracedKernel::start_ns).start_ns;
   for (size_t i = 0; i < count; ++i) {
-    std::vector<double> added;
-    for (size_t at = i; at < kernels.size(); at += count) {
-      added.push_back(milliseconds(
-          i == 0 ? std::max(kernels[at].start_ns, at == 0 ? 0 : kernels[at - 1].end_ns) : kernels[at - 1].end_ns,
-          kernels[at].end_ns));
-    }
-    times[owners[i]] += median(added);
+    times[owners[i]] += median(added[i]);
     const cuda::TracedKernel& last = kernels[kernels.size() - count + i];
     report.layers[owners[i]].kernels.push_back(
-        {last.name, milliseconds(origin, std::max(origin, last.start_ns)), milliseconds(last.start_ns, last.end_ns)});
+        {last.name, milliseconds(origin, last.start_ns), milliseconds(last.start_ns, last.end_ns)});
   }
   return times;
 }

@@ -23,10 +23,14 @@ struct KernelRecord {
   std::array<std::byte, 12> configuration;
   uint64_t start_ns;
   uint64_t end_ns;
-  std::array<std::byte, 72> launch_shape;
+  std::array<std::byte, 60> launch_shape;
+  uint32_t correlation;
+  int64_t grid;
   const char* name;
+  std::array<std::byte, 32> submission;
+  uint64_t graph_node;
 };
-static_assert(offsetof(KernelRecord, name) == 104);
+static_assert(offsetof(KernelRecord, name) == 104 && offsetof(KernelRecord, graph_node) == 144);
 
 constexpr uint32_t kConcurrentKernel = 10;
 constexpr uint32_t kForcedFlush = 1;
@@ -84,7 +88,8 @@ void take_buffer(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer, si
   const std::lock_guard lock(api.mutex);
   for (KernelRecord* record = nullptr; used > 0 && api.next_record(buffer, used, &record) == 0;) {
     if (record->kind != kConcurrentKernel) continue;
-    TracedKernel kernel{readable(record->name), record->start_ns, record->end_ns};
+    TracedKernel kernel{
+        readable(record->name), record->start_ns, record->end_ns, {record->correlation, record->graph_node}};
     if (!is_drivers(kernel.name)) api.kernels.push_back(std::move(kernel));
   }
   std::free(buffer);
@@ -128,7 +133,7 @@ std::vector<TracedKernel> KernelTrace::take() {
   Cupti& api = cupti();
   api.check(api.flush(kForcedFlush));
   const std::lock_guard lock(api.mutex);
-  std::ranges::stable_sort(api.kernels, {}, &TracedKernel::end_ns);
+  std::ranges::stable_sort(api.kernels, {}, &TracedKernel::position);
   return std::exchange(api.kernels, {});
 }
 

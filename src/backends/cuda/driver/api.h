@@ -64,12 +64,14 @@ struct DriverApi {
   CUTAWAY_IMPORT(cuTensorMapEncodeTiled);
   CUTAWAY_IMPORT(cuTensorMapEncodeIm2col);
 
-  // The header maps these two names to versions that the earlier CUDA 12 drivers lack.
+  // The header maps these names to versions that the earlier CUDA 12 drivers lack.
   using ElapsedTime = CUresult (*)(float* milliseconds, CUevent start, CUevent end);
   using CaptureInfo = CUresult (*)(CUstream, CUstreamCaptureStatus*, cuuint64_t* id, CUgraph*,
                                    const CUgraphNode** dependencies, size_t* count);
+  using SetDependencies = CUresult (*)(CUstream, CUgraphNode* dependencies, size_t count, unsigned flags);
   ElapsedTime elapsed_time = library.function<ElapsedTime>("cuEventElapsedTime");
   CaptureInfo capture_info = library.function<CaptureInfo>("cuStreamGetCaptureInfo_v2");
+  SetDependencies set_dependencies = library.function<SetDependencies>("cuStreamUpdateCaptureDependencies");
 };
 
 // Loads and starts the driver on first use. Throws no-device.

@@ -70,8 +70,7 @@ class LoadedFunction final : public Function {
     if (prefers_shared_memory(source, target)) {
       set(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, CU_SHAREDMEM_CARVEOUT_MAX_SHARED);
     }
-    resident_blocks_ = count_resident_blocks(target);
-    if (resident_blocks_ == 0) throw Error(codes::device_failure, "cannot {}: the GPU has no room for one", action_);
+    if (!fits()) throw Error(codes::device_failure, "cannot {}: the GPU has no room for one", action_);
   }
 
   // It keeps `loaded` alive, which is how later sizes find the code.
@@ -111,8 +110,6 @@ class LoadedFunction final : public Function {
     check(driver().cuLaunchKernelEx(&config, handle_, parameters.data(), nullptr), action_);
   }
 
-  int resident_blocks() const override { return resident_blocks_; }
-
  private:
   using Attributes = std::array<CUlaunchAttribute, 2>;
 
@@ -131,18 +128,18 @@ class LoadedFunction final : public Function {
     return config;
   }
 
-  int count_resident_blocks(const Target& target) const {
+  bool fits() const {
     int count = 0;
     if (volume(cluster_) > 1) {
       Attributes attributes{};
       const CUlaunchConfig config = configuration(attributes);
       check(driver().cuOccupancyMaxActiveClusters(&count, handle_, &config), action_);
-      return count * static_cast<int>(volume(cluster_));
+      return count > 0;
     }
     check(driver().cuOccupancyMaxActiveBlocksPerMultiprocessor(&count, handle_, static_cast<int>(shape_.blockDimX),
                                                                shape_.sharedMemBytes),
           action_);
-    return count * target.multiprocessors;
+    return count > 0;
   }
 
   std::shared_ptr<const Module> module_;
@@ -151,7 +148,6 @@ class LoadedFunction final : public Function {
   std::array<uint32_t, 3> cluster_;
   std::vector<int64_t> sizes_;
   CUfunction handle_ = nullptr;
-  int resident_blocks_ = 0;
 };
 
 }  // namespace

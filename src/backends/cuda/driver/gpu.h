@@ -17,7 +17,6 @@ class Function {
 
   // Passes the `Buffers` made from `launch`, then the `extra` parameters, each given by its address.
   virtual void launch(const Launch& launch, std::span<void* const> extra = {}) const = 0;
-  virtual int resident_blocks() const = 0;  // How many of its blocks the whole GPU can run at one time.
 };
 
 // Describes an array to Hopper's copy engine. Axes are listed innermost first. Tiles arrive in shared memory with

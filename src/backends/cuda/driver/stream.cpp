@@ -1,11 +1,14 @@
 #include "backends/cuda/driver/stream.h"
 
+#include <algorithm>
+
 #include "base/diagnostic.h"
 
 namespace cutaway::cuda {
 namespace {
 
 constexpr int kFirstDriverToCaptureOverlap = 12030;
+constexpr const char* kNoOverlap = "CUTAWAY_NO_OVERLAP";
 
 class GraphRecording final : public Recording {
  public:
@@ -34,7 +37,7 @@ class GraphRecording final : public Recording {
 
 CudaStream::CudaStream(Context& context)
     : context_(context),
-      overlaps_(context.facts().target.architecture >= 90 && !is_switched_on("CUTAWAY_NO_OVERLAP")),
+      overlaps_(context.facts().target.architecture >= 90 && !is_switched_on(kNoOverlap)),
       fault_word_(context.take_word()) {
   check(context.enter().cuStreamCreate(&handle_, CU_STREAM_NON_BLOCKING), "create a stream");
 }
@@ -59,14 +62,28 @@ bool CudaStream::allows_overlap() const {
   if (api.version < kFirstDriverToCaptureOverlap) return false;
 
   // In a graph such an edge may only join two kernels, and only the driver knows what a library queued last.
+  const std::vector<CUgraphNode> before = last_captured();
+  return !before.empty() && std::ranges::all_of(before, [&](CUgraphNode node) {
+    CUgraphNodeType type{};
+    check(api.cuGraphNodeGetType(node, &type), "query a capture");
+    return type == CU_GRAPH_NODE_TYPE_KERNEL;
+  });
+}
+
+std::vector<CUgraphNode> CudaStream::last_captured() const {
   CUstreamCaptureStatus status{};
-  const CUgraphNode* before = nullptr;
+  const CUgraphNode* nodes = nullptr;
   size_t count = 0;
-  check(api.capture_info(handle_, &status, nullptr, nullptr, &before, &count), "query a capture");
-  if (status != CU_STREAM_CAPTURE_STATUS_ACTIVE || count != 1) return false;
-  CUgraphNodeType type{};
-  check(api.cuGraphNodeGetType(*before, &type), "query a capture");
-  return type == CU_GRAPH_NODE_TYPE_KERNEL;
+  check(driver().capture_info(handle_, &status, nullptr, nullptr, &nodes, &count), "query a capture");
+  if (status != CU_STREAM_CAPTURE_STATUS_ACTIVE) return {};
+  return {nodes, nodes + count};
+}
+
+void CudaStream::capture_after(std::vector<CUgraphNode> nodes) {
+  std::ranges::sort(nodes);
+  nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
+  check(driver().set_dependencies(handle_, nodes.data(), nodes.size(), CU_STREAM_SET_CAPTURE_DEPENDENCIES),
+        "branch a CUDA graph");
 }
 
 void CudaStream::upload(void* device, const void* host, size_t bytes) {
@@ -121,6 +138,30 @@ std::unique_ptr<Recording> CudaStream::record(const std::function<void()>& enque
   auto recording = std::make_unique<GraphRecording>(context_, handle_, capture(enqueue));
   recording->upload();
   return recording;
+}
+
+std::unique_ptr<Recording> CudaStream::record_branches(const std::vector<std::vector<int>>& after,
+                                                       const std::function<void(int)>& enqueue) {
+  if (is_switched_on(kNoOverlap)) return Stream::record_branches(after, enqueue);
+  return record([&] {
+    std::vector<std::vector<CUgraphNode>> ends;
+    std::vector<bool> is_awaited(after.size());
+    for (int index = 0; index < std::ssize(after); ++index) {
+      std::vector<CUgraphNode> before;
+      for (const int earlier : after[index]) {
+        before.insert(before.end(), ends[earlier].begin(), ends[earlier].end());
+        is_awaited[earlier] = true;
+      }
+      if (after[index] != std::vector{index - 1}) capture_after(std::move(before));
+      enqueue(index);
+      ends.push_back(last_captured());
+    }
+    std::vector<CUgraphNode> leaves;
+    for (size_t index = 0; index < after.size(); ++index) {
+      if (!is_awaited[index]) leaves.insert(leaves.end(), ends[index].begin(), ends[index].end());
+    }
+    capture_after(std::move(leaves));
+  });
 }
 
 void CudaStream::mark(size_t event) {

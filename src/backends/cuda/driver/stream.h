@@ -31,6 +31,8 @@ class CudaStream final : public Stream {
   void fill(void* device, std::byte value, size_t bytes) override;
   void wait() override;
   std::unique_ptr<Recording> record(const std::function<void()>& enqueue) override;
+  std::unique_ptr<Recording> record_branches(const std::vector<std::vector<int>>& after,
+                                             const std::function<void(int)>& enqueue) override;
   double time(const std::function<void()>& enqueue) override;
   std::vector<double> time_each(int count, const std::function<void(int)>& enqueue) override;
   int32_t* fault_word() override { return fault_word_; }
@@ -41,6 +43,8 @@ class CudaStream final : public Stream {
  private:
   void order(CUstream first, CUstream second);
   CUgraph capture(const std::function<void()>& enqueue);
+  std::vector<CUgraphNode> last_captured() const;  // The nodes that the next one will wait for.
+  void capture_after(std::vector<CUgraphNode> nodes);
   void mark(size_t event);
   double between(size_t first_event, size_t second_event) const;
 
