@@ -235,8 +235,11 @@ class MappingChooser {
     mapping.partners_apart = true;
     // Combining a tile across partners costs as much as several loads, so each gets about eight tiles or more.
     const int64_t enough = std::min(power_of_two_up(divide_up(wave() / 5, columns)), power_of_two_up(tiles) / 8);
-    for (const int64_t partners : {enough, enough * 4, enough * 2, enough * 8}) {
-      if (partners * columns > wave() || (partners == enough * 8 && !revisits_domain(kernel_))) continue;
+    // More of them pay only where that lets them keep the domain in registers.
+    const Ints counts = revisits_domain(kernel_) ? Ints{enough, enough * 4, enough * 2, enough * 8}
+                                                 : Ints{enough, enough / 2, enough * 2};
+    for (const int64_t partners : counts) {
+      if (partners * columns > wave()) continue;
       // A team's tiles are neighbours: 128 bytes if there are blocks enough, and at least one sector.
       const int64_t teams = std::clamp<int64_t>(power_of_two_up(divide_up(columns, multiprocessors_)), 2, 8);
       mapping.partners = std::clamp<int64_t>(partners, 2, kMostThreads / teams);
