@@ -126,6 +126,10 @@ std::vector<Case> convolutions() {
       {.dtype = f16, .image = {2, 12, 10, 40}, .outputs = 48, .ending = silu, .dilation = 2},
       {.dtype = f16, .image = {2, 10, 10, 24}, .outputs = 32, .ending = bare, .stride = 2, .less_before = 1},
       {.dtype = f16, .image = {3, 9, 9, 128}, .outputs = 128, .ending = relu, .groups = 32},
+      {.dtype = f16, .image = {3, 7, 7, 104}, .outputs = 104, .ending = relu, .groups = 13},
+      {f16, {5, 57, 59, 128}, 32, bare},
+      {.dtype = f16, .image = {2, 9, 10, 48}, .outputs = 40, .ending = bias, .taps = 5, .less_before = 2},
+      {.dtype = f16, .image = {2, 9, 10, 80}, .outputs = 40, .ending = bias, .taps = 4},
       {f16, {3, 7, 9, 13}, 7, transposed},
       {.dtype = f16,
        .image = {3, 30, 34, 3},
@@ -138,6 +142,8 @@ std::vector<Case> convolutions() {
       {.dtype = f16, .image = {3, 15, 13, 96}, .outputs = 96, .ending = clamped, .groups = 96},
       {.dtype = f16, .image = {2, 15, 15, 144}, .outputs = 144, .ending = relu6, .stride = 2, .groups = 144},
       {.dtype = f16, .image = {2, 14, 14, 48}, .outputs = 48, .ending = bias, .taps = 7, .groups = 48},
+      {.dtype = f16, .image = {3, 57, 61, 136}, .outputs = 136, .ending = residual, .taps = 7, .groups = 136},
+      {.dtype = bf16, .image = {19, 7, 9, 1096}, .outputs = 1096, .ending = silu, .taps = 5, .groups = 1096},
       {.dtype = f16, .image = {3, 50, 32}, .outputs = 40, .ending = gelu, .taps = 5},
       {f16, {1, 5, 6, 7, 8}, 16, relu},
       {bf16, {3, 13, 13, 64}, 72, residual_relu},
@@ -184,6 +190,16 @@ Case feed_forward(DType dtype, const Ints& shape, int64_t wide, int64_t columns)
           }};
 }
 
+// The end of a residual block whose shortcut is a convolution too.
+Case projected(const Convolution& main, const Convolution& shortcut) {
+  const Case a = convolution(main);
+  const Case b = convolution(shortcut);
+  return {formatted("{} plus {}", a.name, b.name), [=](Graph& graph) {
+            const Value first = b.build(graph);
+            return map(Fn::relu, first + a.build(graph));
+          }};
+}
+
 // A layer of a dense block: the features so far, normalised, into a 1x1 convolution.
 Case dense_layer(DType dtype, Ints image, int parts) {
   return {formatted("dense layer {}{} and {} parts", dtype, image, parts), [=](Graph& graph) {
@@ -215,6 +231,12 @@ std::vector<Case> pairs() {
       then_depthwise({.dtype = f16, .image = {3, 15, 13, 24}, .outputs = 144, .ending = relu6, .taps = 1}, 3, 1),
       then_depthwise({.dtype = f16, .image = {2, 57, 60, 16}, .outputs = 96, .ending = relu6, .taps = 1}, 3, 2),
       then_depthwise({.dtype = bf16, .image = {1, 7, 7, 160}, .outputs = 200, .ending = silu, .taps = 1}, 5, 1),
+      projected({.dtype = f16, .image = {3, 57, 55, 64}, .outputs = 256, .ending = bias, .taps = 1},
+                {.dtype = f16, .image = {3, 57, 55, 24}, .outputs = 256, .ending = bias, .taps = 1}),
+      projected({bf16, {3, 7, 5, 200}, 100, bias},
+                {.dtype = bf16, .image = {3, 13, 10, 136}, .outputs = 100, .ending = bare, .taps = 1, .stride = 2}),
+      projected({.dtype = f16, .image = {2, 9, 9, 32}, .outputs = 72, .ending = bare, .taps = 1},
+                {f16, {2, 9, 9, 16}, 72, bias}),
       feed_forward(f16, {35001, 80}, 128, 96),
       feed_forward(bf16, {3, 2999, 136}, 320, 192),
       then_max_pool({.dtype = f16,

@@ -28,8 +28,8 @@ struct Listed {
 // Which template a blueprint takes, and which of its larger branches.
 std::string variant(const Blueprint& blueprint) {
   std::string words;
-  for (const char* word :
-       {"twice", "map", "planes", "pool", "wgmma", "mma ", "depthwise", "attention", "split", "paired", "by 2x"}) {
+  for (const char* word : {"twice", "sum", "map", "planes", "pool", "wgmma", "mma ", "depthwise", "depthwise mma",
+                           "attention", "split", "sliding", "paired", "by 2x"}) {
     if (blueprint.name.find(word) != std::string::npos) words += word;
   }
   if (!blueprint.weights.empty() && blueprint.weights[0].layout.find("gathered") != std::string::npos)
@@ -84,7 +84,7 @@ TEST(CudaTemplates, CompileWithoutSpills) {
               IsSupersetOf({"mma_product", "depthwise", "product_then_depthwise", "first_layer", "attention"}));
   EXPECT_THAT(compile_each_variant(kHopper),
               IsSupersetOf({"mma_product", "depthwise", "product_then_depthwise", "first_layer", "attention",
-                            "wgmma_product", "wgmma_attention", "two_products"}));
+                            "wgmma_product", "wgmma_sum", "depthwise_mma", "wgmma_attention", "two_products"}));
 }
 
 // The GPU tests and compute-sanitizer see only what the cases bring out.
@@ -94,8 +94,8 @@ TEST(CudaTemplates, TheCasesReachEveryWayOfSharingWork) {
     names.push_back(listed.blueprint.name);
     return false;
   });
-  for (const char* way :
-       {"^wgmma.*paired", "^wgmma.*split", "^wgmma.*half", "by 2x", "^mma.*split", "^attention.*split"})
+  for (const char* way : {"^wgmma.*paired", "^wgmma.*split", "^wgmma.*half", "split.*sliding", "by 2x", "^mma.*split",
+                          "^attention.*split"})
     EXPECT_THAT(names, testing::Contains(testing::ContainsRegex(way))) << way;
 }
 

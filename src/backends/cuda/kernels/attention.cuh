@@ -27,22 +27,6 @@ __device__ __forceinline__ void copy_rows(T* to, const T* from, int first) {
   }
 }
 
-template <bool Transposed>
-__device__ __forceinline__ uint4 load_matrices(const T* row) {
-  const unsigned address = __cvta_generic_to_shared(row);
-  uint4 m;
-  if constexpr (Transposed) {
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(m.x), "=r"(m.y), "=r"(m.z), "=r"(m.w)
-                 : "r"(address));
-  } else {
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(m.x), "=r"(m.y), "=r"(m.z), "=r"(m.w)
-                 : "r"(address));
-  }
-  return m;
-}
-
 using QueryRegisters = uint4[kSlabs][kPaddedDepth / 16];
 
 template <int Count>

@@ -38,6 +38,7 @@ std::vector<Blueprint> hopper_products(const Group& group, const Target& target)
 std::vector<Blueprint> warp_products(const Group& group, const Target& target);
 std::vector<Blueprint> first_layers(const Group& group, const Target& target);
 std::vector<Blueprint> depthwise_convolutions(const Group& group, const Target& target);
+std::vector<Blueprint> depthwise_mma(const Group& group, const Target& target);
 std::vector<Blueprint> hopper_attentions(const Group& group, const Target& target);
 std::vector<Blueprint> warp_attentions(const Group& group, const Target& target);
 std::vector<Blueprint> blueprints(const Group& group, const Target& target);  // All of the above.
@@ -45,6 +46,7 @@ std::vector<Blueprint> blueprints(const Group& group, const Target& target);  //
 // The same for two groups that run as one step. See Backend::joint_tactics().
 std::vector<Blueprint> first_layers_then_pool(const Group& first, const Group& second, const Target& target);
 std::vector<Blueprint> two_products(const Group& first, const Group& second, const Target& target);
+std::vector<Blueprint> hopper_sums(const Group& first, const Group& second, const Target& target);
 std::vector<Blueprint> maps_then_products(const Group& first, const Group& second, const Target& target);
 std::vector<Blueprint> products_then_depthwise(const Group& first, const Group& second, const Target& target);
 std::vector<Blueprint> joint_blueprints(const Group& first, const Group& second, const Target& target);

@@ -1,5 +1,6 @@
 #include "backends/cuda/kernels/hopper_operands.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace cutaway::cuda {
@@ -56,6 +57,25 @@ int64_t depth_blocks(const Product& product) { return product.taps() * divide_up
 
 MappedInput hopper_image(const Product& product, int64_t tile_rows) {
   return {product.image_input, static_cast<size_t>(2 * product.offset), image_layout(product, tile_rows)};
+}
+
+bool can_slide(const Product& product) {
+  Sweep line = product.x;
+  line.outputs = sliding_line_rows(product);
+  return line.stride == 1 && line.taps > 1 && line.span(1) <= 17 && is_in_range(line);
+}
+
+// The padding before one line is also that after the line above.
+int64_t sliding_line_rows(const Product& product) {
+  const Sweep& x = product.x;
+  const int64_t read = x.span(x.outputs);
+  return std::max({x.outputs, read - x.pad, std::min(read, x.pad + x.size)});
+}
+
+MappedInput sliding_hopper_image(const Product& product, int64_t tile_rows) {
+  Product lines = product;
+  lines.x.outputs = sliding_line_rows(product);
+  return hopper_image(lines, tile_rows + product.x.span(1) - 1);
 }
 
 PackedInput hopper_weights(const Product& product) {

@@ -10,8 +10,17 @@ namespace {
 constexpr int64_t kOverheadRegisters = 44;  // Addresses, counters and the epilogue's own temporaries.
 constexpr int64_t kMostStages = 16;
 
+int64_t all_rows(const Product& product, const HopperTiling& tiling) {
+  return product.rows() / product.x.outputs * tiling.line_rows(product);
+}
+
+int64_t tile_blocks(const Product& product, const HopperTiling& tiling) {
+  return depth_blocks(product) / tiling.slides;
+}
+
 int64_t jobs(const Product& product, const HopperTiling& tiling) {
-  return divide_up(product.rows(), tiling.rows() * tiling.pair) * divide_up(product.columns(), tiling.columns);
+  return divide_up(all_rows(product, tiling), tiling.rows() * tiling.pair) *
+         divide_up(product.columns(), tiling.columns);
 }
 
 // Each quarter of a multiprocessor has 512 registers for each lane, which the warps placed there divide.
@@ -40,13 +49,13 @@ bool share_memory(HopperTiling& tiling, const Product& product, const Target& ta
   if (tiling.split > 1 && all_jobs > room) return false;
   int64_t clusters = std::min(all_jobs, room);
 
-  const int64_t image_bytes = tiling.rows() * 128;
-  const int64_t weight_bytes = tiling.columns * 128;
+  const int64_t image_bytes = round_up(tiling.rows() + (tiling.slides - 1) * product.x.dilation, 8) * 128;
+  const int64_t weight_bytes = tiling.slides * tiling.columns * 128;
   const int64_t inbox = tiling.split > 1 ? round_up(tiling.rows() * tiling.columns / 256, tiling.split) * 1024 : 0;
   // The driver keeps 1 KiB of each block's share.
   const int64_t budget = (static_cast<int64_t>(target.shared_bytes) + 1024) / tiling.blocks_per_sm - 1024 - inbox -
                          (2 * kMostStages + 1) * 8;
-  const int64_t all_weights = depth_blocks(product) * weight_bytes;
+  const int64_t all_weights = tile_blocks(product, tiling) * weight_bytes;
   const int64_t whole_rows = clusters / column_tiles * column_tiles;
   tiling.weights_stay = cluster == 1 && all_jobs > clusters && whole_rows > 0 &&
                         all_weights + 3 * image_bytes <= budget &&
@@ -55,7 +64,7 @@ bool share_memory(HopperTiling& tiling, const Product& product, const Target& ta
 
   const int64_t fixed = tiling.weights_stay ? all_weights : 0;
   const int64_t stage_bytes = image_bytes + (tiling.weights_stay ? 0 : weight_bytes);
-  const int64_t turns = divide_up(all_jobs, clusters) * divide_up(depth_blocks(product), tiling.split);
+  const int64_t turns = divide_up(all_jobs, clusters) * divide_up(tile_blocks(product, tiling), tiling.split);
   tiling.stages = std::min({(budget - fixed) / stage_bytes, turns, kMostStages});
   tiling.grid = clusters * cluster;
   tiling.shared_bytes = fixed + tiling.stages * stage_bytes + inbox + (2 * tiling.stages + 1) * 8;
@@ -94,11 +103,12 @@ int64_t estimate_cycles(const HopperTiling& tiling, const Product& product, Epil
   const double rows = real(tiling.rows());
   const double columns = real(tiling.columns);
 
-  const double steps = real(std::min<int64_t>(4, divide_up(product.channels(), 16)));
+  const double steps = real(tiling.slides * std::min<int64_t>(4, divide_up(product.channels(), 16)));
   const double multiply = rows / 64 * steps * std::max(columns / 2, (64 + columns) / 2.4);
-  const double fetch = (rows + columns / (tiling.weights_stay ? rounds : real(tiling.pair))) * 128 / bytes_per_cycle;
+  const double weights = real(tiling.slides) * columns;
+  const double fetch = (rows + weights / (tiling.weights_stay ? rounds : real(tiling.pair))) * 128 / bytes_per_cycle;
   const double block = std::max(multiply, fetch) + 0.17 * std::min(multiply, fetch);
-  const double main = real(divide_up(depth_blocks(product), tiling.split)) * block;
+  const double main = real(divide_up(tile_blocks(product, tiling), tiling.split)) * block;
 
   const double per_element = std::max(cost.instructions / (tiling.warpgroups * tiling.teams > 1 ? 90 : 75),
                                       cost.bytes / (0.42 * bytes_per_cycle));
@@ -118,14 +128,15 @@ bool has_half_twin(const HopperTiling& tiling, const Target& target) {
 
 bool is_sensible(const HopperTiling& tiling, const Product& product, const Target& target) {
   const int64_t tiles = jobs(product, tiling) * tiling.pair;
-  if (product.bands > 1 && product.band_columns() % tiling.columns != 0) return false;
-  if (tiling.columns >= product.columns() + 32 || tiling.rows() >= product.rows() + 64) return false;
+  if (product.has_bands() && product.band_columns() % tiling.columns != 0) return false;
+  if (tiling.columns >= product.columns() + 32 || tiling.rows() >= all_rows(product, tiling) + 64) return false;
   const int64_t rounds = divide_up(tiles, target.multiprocessors * tiling.blocks_per_sm);
   if (tiling.teams > rounds || (tiling.teams > 1 && tiling.split > 1)) return false;
   if (tiling.pair > 1 && (tiling.split > 1 || tiling.columns < 96 || tiles < target.multiprocessors * 2 / 3))
     return false;
-  if (tiling.pair > 1 && (product.rows() <= tiling.rows() || depth_blocks(product) < 4)) return false;
-  return tiling.split == 1 || (tiling.sums() <= 64 && depth_blocks(product) >= 2 * tiling.split);
+  if (tiling.pair > 1 && (all_rows(product, tiling) <= tiling.rows() || depth_blocks(product) < 4)) return false;
+  return tiling.split == 1 ||
+         (tiling.sums() <= 64 && tile_blocks(product, tiling) >= (tiling.slides > 1 ? 1 : 2) * tiling.split);
 }
 
 std::vector<HopperTiling> all_tilings() {
@@ -145,7 +156,16 @@ std::vector<HopperTiling> all_tilings() {
   return tilings;
 }
 
+int family_of(const HopperTiling& tiling) {
+  const int64_t sharing = tiling.split > 1 ? 2 : tiling.pair - 1;
+  return static_cast<int>(((tiling.teams * 3 + tiling.blocks_per_sm) * 4 + sharing) * 2 + (tiling.slides > 1 ? 1 : 0));
+}
+
 }  // namespace
+
+int64_t HopperTiling::line_rows(const Product& product) const {
+  return slides > 1 ? sliding_line_rows(product) : product.x.outputs;
+}
 
 int64_t HopperTiling::spare_registers() const {
   return std::min<int64_t>(consumer_registers - sums() - kOverheadRegisters, 64);
@@ -155,6 +175,7 @@ std::string to_string(const HopperTiling& tiling) {
   std::string name = formatted("wgmma {}x{} by {}x{}", tiling.rows(), tiling.columns, tiling.teams, tiling.warpgroups);
   if (tiling.pair > 1) name += " paired";
   if (tiling.split > 1) name += formatted(" split {}", tiling.split);
+  if (tiling.slides > 1) name += " sliding";
   if (tiling.blocks_per_sm > 1) name += " half";
   return name;
 }
@@ -163,14 +184,16 @@ std::vector<HopperTiling> hopper_tilings(const Product& product, const Target& t
   static const std::vector<HopperTiling> tilings = all_tilings();
   const EpilogueCost cost = epilogue_cost(*product.group);
   std::vector<Estimate<HopperTiling>> estimates;
-  for (HopperTiling tiling : tilings) {
-    if (!is_sensible(tiling, product, target) || !share_registers(tiling) || !share_memory(tiling, product, target))
-      continue;
-    if (has_half_twin(tiling, target)) continue;
-    const int64_t family = (tiling.teams * 3 + tiling.blocks_per_sm) * 4 + (tiling.split > 1 ? 2 : tiling.pair - 1);
-    estimates.push_back({tiling, estimate_cycles(tiling, product, cost, target), static_cast<int>(family)});
+  for (const int64_t slides : can_slide(product) ? Ints{product.x.taps, 1} : Ints{1}) {
+    for (HopperTiling tiling : tilings) {
+      tiling.slides = slides;
+      if (!is_sensible(tiling, product, target) || !share_registers(tiling) || !share_memory(tiling, product, target))
+        continue;
+      if (has_half_twin(tiling, target)) continue;
+      estimates.push_back({tiling, estimate_cycles(tiling, product, cost, target), family_of(tiling)});
+    }
   }
-  return shortlist(std::move(estimates), {8, 3, 40});
+  return shortlist(std::move(estimates), {can_slide(product) ? 10U : 8U, 3, 40});
 }
 
 }  // namespace cutaway::cuda

@@ -17,6 +17,7 @@ struct HopperTiling {
   int64_t split = 1;       // The blocks of a cluster that each sum over a part of the depth.
   // 2 if a block takes only half of a multiprocessor. The next kernel then starts beside it, and fetches its weights.
   int64_t blocks_per_sm = 1;
+  int64_t slides = 1;  // The taps that one copy of the image serves: 1, or all those along a line. See can_slide().
 
   // These follow from the above.
   bool weights_stay = false;  // All of a block's tiles have the same columns, and it keeps their weights.
@@ -29,7 +30,8 @@ struct HopperTiling {
 
   int64_t rows() const { return 64 * warpgroups * slabs; }
   int64_t sums() const { return slabs * columns / 2; }  // For each thread.
-  int64_t spare_registers() const;                      // What a thread has left for the epilogue's operands.
+  int64_t line_rows(const Product& product) const;
+  int64_t spare_registers() const;  // What a thread has left for the epilogue's operands.
 };
 
 std::string to_string(const HopperTiling& tiling);

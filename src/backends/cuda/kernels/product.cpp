@@ -113,7 +113,6 @@ std::optional<Product> as_product(const Group& group, const Target& target) {
   product.weights = weights;
   const auto* conv = group.anchor->as<Conv>();
   if (!(conv != nullptr ? describe_conv(product, group, *conv) : describe_matmul(product, group))) return {};
-  product.bands = product.groups;
 
   // An axis of one element may have any stride. The copy engine wants a plausible one.
   if (product.x.size == 1) product.x.pitch = round_up(product.all_channels, 8);
@@ -137,41 +136,65 @@ std::optional<ProductPair> as_product_pair(const Group& first, const Group& seco
   return ProductPair{*before, *after};
 }
 
+std::optional<ProductSum> as_product_sum(const Group& first, const Group& second, const Target& target) {
+  if (!as_product(first, target) || !as_product(second, target)) return {};
+  auto [addend_group, main_group] = with_joint_inputs(first, second);
+  const std::optional<SimpleEpilogue> inner = as_simple_epilogue(addend_group);
+  const std::optional<SimpleEpilogue> outer = as_simple_epilogue(main_group);
+  if (!inner || inner->residual || inner->activation || inner->clamp) return {};
+  if (!outer || !outer->residual || outer->bias == outer->residual) return {};
+  if (second.inputs[*outer->residual] != first.outputs[0] || second.operands[0].buffer == outer->residual) return {};
+  if (first.kernel.extents != second.kernel.extents) return {};
+
+  const auto loads = [](std::optional<int> input) {
+    return [input](const Instruction& step) { return step.kind == Instruction::Kind::load && step.buffer == input; };
+  };
+  const Instruction bias = inner->bias ? *std::ranges::find_if(addend_group.kernel.body, loads(inner->bias))
+                                       : Instruction{.value = Scalar(0.0)};
+  std::ranges::replace_if(main_group.kernel.body, loads(outer->residual), bias);
+  const std::optional<Product> main = as_product(main_group, target);
+  const std::optional<Product> addend = as_product(addend_group, target);
+  if (!main || !addend || main->groups != 1 || addend->groups != 1 || main->dtype != addend->dtype) return {};
+  return ProductSum{*main, *addend};
+}
+
 bool Product::has_vectors_of(int64_t elements) const {
   const int64_t channels_read = is_depthwise() ? all_channels : channels();
   return stored == dtype && channel_pitch == 1 &&
-         std::ranges::all_of(Ints{offset, image_pitch, y.pitch, x.pitch, channels_read},
+         std::ranges::all_of(Ints{offset, image_pitch, y.pitch, x.pitch, all_channels, channels_read},
                              [&](int64_t value) { return value % elements == 0; });
 }
 
 std::optional<Product> Product::in_bands_of(int64_t width) const {
   if (is_depthwise()) return {};
   Product banded = *this;
-  for (banded.bands = groups; banded.bands > 1; --banded.bands) {
-    if (groups % banded.bands == 0 && banded.band_columns() % width == 0 && banded.channels() % 8 == 0) break;
+  for (banded.band_groups = 1; banded.has_bands(); ++banded.band_groups) {
+    if (banded.band_columns() % width == 0 && banded.channels() % 8 == 0) break;
   }
-  if (banded.bands < groups && banded.channels() > 8 * width) return {};
+  if (banded.band_groups > 1 && banded.channels() > 8 * width) return {};
   return banded;
 }
 
 Tensor Product::dense_weights() const {
   const Tensor own = constant.strided(weights.offset, weights.sizes, weights.strides).converted(dtype);
-  if (bands == groups) return own;
+  if (band_groups == 1) return own;
   Tensor dense(dtype, {columns(), taps(), channels()});
   std::memset(dense.data(), 0, dense.bytes());
   const int64_t own_channels = weights.sizes[3];
   for (int64_t line = 0; line < columns() * taps(); ++line) {
     const int64_t owner = line / taps() / (columns() / groups);
+    const int64_t first_read = std::min(owner / band_groups * band_groups, groups - band_groups);
     std::copy_n(own.data<uint16_t>() + line * own_channels, own_channels,
-                dense.data<uint16_t>() + line * channels() + owner * own_channels % channels());
+                dense.data<uint16_t>() + line * channels() + (owner - first_read) * own_channels);
   }
   return dense;
 }
 
 PackedInput Product::packing(std::string_view name, std::function<Tensor(const Product&)> pack) const {
-  return {weights_input, constant,
-          formatted("{} {} {}/{} {}{}{}", name, dtype, groups, bands, weights.offset, weights.sizes, weights.strides),
-          [pack = std::move(pack), product = *this] { return pack(product); }};
+  return {
+      weights_input, constant,
+      formatted("{} {} {}/{} {}{}{}", name, dtype, groups, band_groups, weights.offset, weights.sizes, weights.strides),
+      [pack = std::move(pack), product = *this] { return pack(product); }};
 }
 
 void Product::define(SourceText& text, int64_t lanes, bool returns_result) const {
@@ -180,7 +203,8 @@ void Product::define(SourceText& text, int64_t lanes, bool returns_result) const
       .alias("T", dtype)
       .alias("Stored", stored)
       .define({{"kLanes", lanes}, {"kImageBuffer", image_input}, {"kImageOffset", offset}})
-      .define({{"kBatch", batch}, {"kImagePitch", image_pitch}, {"kChannels", channels()}})
+      .define(
+          {{"kBatch", batch}, {"kImagePitch", image_pitch}, {"kChannels", channels()}, {"kAllChannels", all_channels}})
       .define({{"kChannelPitch", channel_pitch}, {"kColumns", columns()}, {"kBandColumns", band_columns()}})
       .define({{"kSizeY", y.size}, {"kPitchY", y.pitch}, {"kOutputsY", y.outputs}, {"kTapsY", y.taps}})
       .define({{"kStrideY", y.stride}, {"kDilationY", y.dilation}, {"kPadY", y.pad}, {"kIsPaddedY", y.is_padded()}})

@@ -42,13 +42,15 @@ struct Product {
   View weights;  // Into `constant`, as [columns, taps down, taps across, channels of a group].
   int64_t groups = 1;
   // Neighbouring groups are joined into bands that are wide enough for a tile, with zeros in the weights between them.
-  int64_t bands = 1;
+  // The last band may have fewer. It then reads as many channels as the others, ending with the image's last.
+  int64_t band_groups = 1;
 
   int64_t rows() const { return batch * y.outputs * x.outputs; }
   int64_t columns() const { return weights.sizes[0]; }
   int64_t taps() const { return y.taps * x.taps; }
-  int64_t channels() const { return all_channels / bands; }
-  int64_t band_columns() const { return columns() / bands; }
+  int64_t channels() const { return all_channels / groups * band_groups; }
+  int64_t band_columns() const { return columns() / groups * band_groups; }
+  bool has_bands() const { return band_groups < groups; }
   bool is_matrix() const { return batch == 1 && y.size == 1 && y.is_plain() && x.is_plain(); }
   bool is_depthwise() const { return groups > 1 && groups == all_channels && groups == columns(); }
   bool has_vectors_of(int64_t elements) const;  // Whether that many channels are one aligned load of `dtype`.
@@ -72,6 +74,15 @@ struct ProductPair {
 };
 
 std::optional<ProductPair> as_product_pair(const Group& first, const Group& second, const Target& target);
+
+// A product whose residual is another product, with at most a bias: a ResNet block's projection, say. The epilogue of
+// `main` expects the sum of the two, and adds both biases. They number their buffers as one step.
+struct ProductSum {
+  Product main;
+  Product addend;
+};
+
+std::optional<ProductSum> as_product_sum(const Group& first, const Group& second, const Target& target);
 
 // The tensor cores hand a thread two columns in every eight. Within each 32, the weights' columns are packed so that
 // those make eight neighbours: this is the column that belongs at `position`.

@@ -10,22 +10,23 @@ struct Corner {
   int image, y, x;
 };
 
+template <int LineRows = kOutputsX>
 __device__ __forceinline__ Corner corner_of(unsigned row) {
   if constexpr (kRows == kOutputsX) return {0, -kPadY, int(row) * kStrideX - kPadX};
-  return {int(row / (kOutputsY * kOutputsX)), int(row / kOutputsX % kOutputsY) * kStrideY - kPadY,
-          int(row % kOutputsX) * kStrideX - kPadX};
+  return {int(row / (kOutputsY * LineRows)), int(row / LineRows % kOutputsY) * kStrideY - kPadY,
+          int(row % LineRows) * kStrideX - kPadX};
 }
 
 // The first channel that `column` reads.
 __device__ __forceinline__ int band_start(unsigned column) {
-  return kBandColumns == kColumns ? 0 : column / kBandColumns * kChannels;
+  return kBandColumns == kColumns ? 0 : min(int(column / kBandColumns) * kChannels, kAllChannels - kChannels);
 }
 
 // The epilogue of eight neighbouring columns of one row. The weights' columns are packed in an order that leaves each
 // thread with such runs, so results go from registers to memory in 16-byte stores, with no pass through shared memory.
-template <int TileRows, int TileColumns>
+template <int TileRows, int TileColumns, bool SkipsRows = false>
 struct Run {
-  static constexpr bool kRaggedRows = kRows % TileRows != 0;
+  static constexpr bool kRaggedRows = SkipsRows || kRows % TileRows != 0;
   static constexpr bool kRaggedColumns = kColumns % TileColumns != 0;
   Epilogue::Loaded pieces[8 / kLanes];
 

@@ -1,34 +1,39 @@
-// Products and convolutions on Hopper's tensor cores. HopperTiling, in product_hopper.cpp, explains the constants.
+// Products and convolutions on Hopper's tensor cores. HopperTiling, in hopper_tiling.h, explains the constants.
 //
 // One thread has the copy engine fill a ring of stages, each with 64 channels of the image and of the weights.
 // Teams of warpgroups take the block's tiles in turn, so that one team's epilogue runs beside the next one's products.
 
+#ifdef HAS_ADDEND
+using Factors = TwoTerms<Term, addend::Term>;
+#else
+using Factors = Term;
+#endif
+
 constexpr int kTileRows = 64 * kSlabs * kWarpgroups;
 constexpr int kTeamWarps = 4 * kWarpgroups;
-constexpr int kBlocksPerTap = divide_up(kChannels, 64);
-constexpr int kDepthBlocks = kTapsY * kTapsX * kBlocksPerTap;
-constexpr int kStepsPerBlock = kChannels < 64 ? divide_up(kChannels, 16) : 4;
+constexpr int kDepthBlocks = Factors::kBlocks;
 constexpr int kColumnTiles = divide_up(kColumns, kTileColumns);
-constexpr int kPackedColumns = divide_up(kColumns, 32) * 32;
 
 // A job is what a cluster does at one time: a tile, or one tile above another for a pair.
 constexpr int kClusterSize = kPair * kSplit;
 constexpr int kClusters = kGrid / kClusterSize;
-constexpr int kJobs = divide_up(kRows, kTileRows* kPair) * kColumnTiles;
+constexpr int kJobs = divide_up(kRows / kOutputsX * kLineRows, kTileRows* kPair) * kColumnTiles;
 constexpr bool kStagesAreReused = divide_up(kJobs, kClusters) * divide_up(kDepthBlocks, kSplit) > kStages;
 
 constexpr int kRunsPerThread = kSlabs * 2 * kTileColumns / 32;
 constexpr int kWarpRuns = kTeamWarps * kRunsPerThread;  // In a tile, counting the 32 runs of a warp as one.
-using TileRun = Run<kTileRows * kPair, kTileColumns>;
+using TileRun = Run<kTileRows * kPair, kTileColumns, kLineRows != kOutputsX>;
 
-constexpr int kImageBytes = kTileRows * 128;
-constexpr int kWeightBytes = kTileColumns * 128;
-constexpr int kWeightsAt = kStages * kImageBytes;
+constexpr int kImageBytes = (kTileRows + (kSlides - 1) * kDilationX) * 128;
+constexpr int kStageBytes = divide_up(kImageBytes, 1024) * 1024;
+constexpr int kTapBytes = kTileColumns * 128;
+constexpr int kWeightBytes = kSlides * kTapBytes;
+constexpr int kWeightsAt = kStages * kStageBytes;
 constexpr int kInboxAt = kWeightsAt + (kWeightsStay ? kDepthBlocks : kStages) * kWeightBytes;
 constexpr int kBarriersAt = kInboxAt + (kSplit > 1 ? divide_up(kWarpRuns, kSplit) * kSplit * 1024 : 0);
 static_assert(kBarriersAt + (2 * kStages + 1) * 8 == kSharedBytes);
 
-__device__ __forceinline__ unsigned image_stage(int stage) { return shared_address(shared) + stage * kImageBytes; }
+__device__ __forceinline__ unsigned image_stage(int stage) { return shared_address(shared) + stage * kStageBytes; }
 __device__ __forceinline__ unsigned weight_stage(int stage, int block) {
   return shared_address(shared) + kWeightsAt + (kWeightsStay ? block : stage) * kWeightBytes;
 }
@@ -50,70 +55,64 @@ __device__ __forceinline__ Place tile_of(const Buffers& buffers, unsigned job) {
   return {int(down) * kTileRows, int(job % kColumnTiles) * kTileColumns};
 }
 
+// The result's row for a row of the product. Those past the end of a line have none, and get kRows.
+__device__ __forceinline__ int result_row(unsigned row) {
+  if constexpr (kLineRows == kOutputsX) return row;
+  return row % kLineRows < kOutputsX ? row - row / kLineRows * (kLineRows - kOutputsX) : kRows;
+}
+
 // Runs that share their columns come together, so that a bias is loaded once for them.
 __device__ __forceinline__ Place place_of(Place tile, unsigned warp, unsigned run) {
   const int lane = threadIdx.x % 32;
-  return {tile.row + int((warp / 4 * kSlabs + run / 2 % kSlabs) * 64 + warp % 4 * 16 + run % 2 * 8) + lane / 4,
+  return {result_row(tile.row + (warp / 4 * kSlabs + run / 2 % kSlabs) * 64 + warp % 4 * 16 + run % 2 * 8 + lane / 4),
           tile.column + int(run / (2 * kSlabs)) * 32 + lane % 4 * 8};
 }
 
 // Also tells the stage's barrier how many bytes to expect in all.
-__device__ __forceinline__ void load_weights(const char* weights, unsigned turn, Place tile, int block) {
+__device__ __forceinline__ void load_weights(const Factors& factors, unsigned turn, Place tile, int block) {
   const int stage = turn % kStages;
   const bool needed = !kWeightsStay || turn < kDepthBlocks;
   arrive_expecting(filled(stage), kImageBytes + (needed ? kWeightBytes : 0));
-  const char* from = weights + (size_t(block) * kPackedColumns + tile.column) * 128;
-  if constexpr (kPair > 1) {
-    const int half = rank() * (kWeightBytes / 2);
-    copy_bytes_to_pair(weight_stage(stage, block) + half, from + half, kWeightBytes / 2, filled(stage));
-  } else if (needed) {
-    copy_bytes(weight_stage(stage, block), from, kWeightBytes, filled(stage));
+#pragma unroll
+  for (int slide = 0; slide < kSlides; ++slide) {
+    const char* from = factors.weights_of(block, slide) + tile.column * 128;
+    const unsigned to = weight_stage(stage, block) + slide * kTapBytes;
+    if constexpr (kPair > 1) {
+      const int half = rank() * (kTapBytes / 2);
+      copy_bytes_to_pair(to + half, from + half, kTapBytes / 2, filled(stage));
+    } else if (needed) {
+      copy_bytes(to, from, kTapBytes, filled(stage));
+    }
   }
 }
 
-// Each block asks for its share of all the weights, so that they cross from memory while the last kernel still runs.
-__device__ __forceinline__ void prefetch_weights(const char* weights) {
-  constexpr long long kBytes = 128ll * kDepthBlocks * kPackedColumns;
-  constexpr int kPiece = 4096;
-  if constexpr (kStagesAreReused && !kWeightsStay && kBytes <= 16 << 20) {
-#pragma unroll 1
-    for (int at = blockIdx.x * kPiece; at < kBytes; at += kGrid * kPiece) prefetch_to_l2(weights + at, kPiece);
-  }
-}
-
-__device__ __forceinline__ void produce(const Buffers& buffers, const TensorMap& image, const char* weights) {
-  prefetch(image);
+__device__ __forceinline__ void produce(const Buffers& buffers, const Factors& factors) {
+  factors.prefetch_map();
   unsigned turn = 0;
 #pragma unroll 1
   for (unsigned job = first_job(); job < kJobs && turn < kStages; job += kClusters) {
 #pragma unroll 1
     for (int block = first_block(); block < end_block() && turn < kStages; ++block) {
-      load_weights(weights, turn++, tile_of(buffers, job), block);
+      load_weights(factors, turn++, tile_of(buffers, job), block);
     }
   }
-  prefetch_weights(weights);
+  // The other weights cross from memory while the last kernel still runs.
+  if constexpr (kStagesAreReused && !kWeightsStay) factors.prefetch_weights();
   wait_for_inputs();
 
   turn = 0;
 #pragma unroll 1
   for (unsigned job = first_job(); job < kJobs; job += kClusters) {
     const Place tile = tile_of(buffers, job);
-    const Corner corner = corner_of(tile.row);
+    const auto load_image = factors.image_of(tile.row, tile.column);
 #pragma unroll 1
     for (unsigned block = first_block(); block < end_block(); ++block, ++turn) {
       const int stage = turn % kStages;
       if (kStagesAreReused && turn >= kStages) {
         wait_for_phase(emptied(stage), turn / kStages - 1);
-        load_weights(weights, turn, tile, block);
+        load_weights(factors, turn, tile, block);
       }
-      const int channel = band_start(tile.column) + block % kBlocksPerTap * 64;
-      const unsigned tap = block / kBlocksPerTap;
-      if constexpr (kIsMatrix) {
-        copy_tile(image_stage(stage), image, channel, tile.row, filled(stage));
-      } else {
-        copy_windows(image_stage(stage), image, channel, corner.x, corner.y, corner.image, tap % kTapsX * kDilationX,
-                     tap / kTapsX * kDilationY, filled(stage));
-      }
+      load_image(block, image_stage(stage), filled(stage));
     }
   }
 
@@ -152,10 +151,13 @@ __device__ __forceinline__ void multiply(Sums& sums, int warp, unsigned ordinal,
     wait_for_phase(filled(stage), phase);
     begin_products();
 #pragma unroll
-    for (int step = 0; step < kStepsPerBlock; ++step) {
+    for (int turn = 0; turn < kSlides * Factors::kStepsPerBlock; ++turn) {
+      // Addresses count 16 bytes. The swizzle follows the address, so a matrix may begin at any row.
+      const int slide = turn / Factors::kStepsPerBlock, step = turn % Factors::kStepsPerBlock;
 #pragma unroll
       for (int slab = 0; slab < kSlabs; ++slab) {
-        multiply_async(sums[slab], image + slab * 512 + step * 2, weights + step * 2, block > 0 || step > 0);
+        multiply_async(sums[slab], image + (slab * 64 + slide * kDilationX) * 8 + step * 2,
+                       weights + slide * (kTapBytes / 16) + step * 2, block > 0 || turn > 0);
       }
     }
     commit_products();
@@ -247,8 +249,7 @@ __device__ __forceinline__ void compute_split_tile(const Buffers& buffers, int w
   }
 }
 
-extern "C" __global__ void __launch_bounds__(kThreads, kBlocksPerSm)
-    wgmma_product(const Buffers buffers, const char* weights, const __grid_constant__ TensorMap image) {
+__device__ __forceinline__ void run_block(const Buffers& buffers, const Factors& factors) {
   let_next_kernel_start();
   prefetch_constants(buffers);
   if (threadIdx.x < kStages) {
@@ -265,7 +266,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, kBlocksPerSm)
   const int warp = uniform_warp_index();
   if (warp >= kTeams * kTeamWarps) {
     if constexpr (kProducerRegisters > 0) give_up_registers<kProducerRegisters>();
-    if (warp == kTeams * kTeamWarps && is_elected()) produce(buffers, image, weights);
+    if (warp == kTeams * kTeamWarps && is_elected()) produce(buffers, factors);
     __syncwarp();
     if constexpr (kPair > 1) sync_cluster();  // The other block may still await this one's half of the weights.
   } else {
@@ -279,3 +280,16 @@ extern "C" __global__ void __launch_bounds__(kThreads, kBlocksPerSm)
     if constexpr (kPair > 1) sync_cluster();
   }
 }
+
+#ifdef HAS_ADDEND
+extern "C" __global__ void __launch_bounds__(kThreads, kBlocksPerSm)
+    wgmma_sum(const Buffers buffers, const char* weights, const char* addend_weights,
+              const __grid_constant__ TensorMap image, const __grid_constant__ TensorMap addend_image) {
+  run_block(buffers, {{weights, image}, {addend_weights, addend_image}});
+}
+#else
+extern "C" __global__ void __launch_bounds__(kThreads, kBlocksPerSm)
+    wgmma_product(const Buffers buffers, const char* weights, const __grid_constant__ TensorMap image) {
+  run_block(buffers, {weights, image});
+}
+#endif

@@ -16,6 +16,7 @@ struct WarpTiling {
   int64_t warps_down = 1;
   int64_t warps_across = 1;
   int64_t ahead = 1;                         // The steps whose loads are in flight.
+  bool is_one_wave = false;                  // Then the assembler need not save registers for the sake of more blocks.
   std::shared_ptr<const Prologue> prologue;  // If the image is computed, not loaded.
 
   int64_t warps() const { return split * warps_down * warps_across; }
@@ -42,8 +43,9 @@ void arrange_warps(WarpTiling& tiling, const Product& product, const Target& tar
   }
   tiling.warps_down = wanted / tiling.warps_across;
 
-  const bool is_one_wave = tiles * tiling.split <= 8 * target.multiprocessors;
-  const int64_t registers = (is_one_wave && tiling.warps() <= 8 ? 168 : 96) - 24 - 24 * tiling.slabs * tiling.chunks;
+  tiling.is_one_wave = tiles * tiling.split <= 8 * target.multiprocessors;
+  const int64_t registers =
+      (tiling.is_one_wave && tiling.warps() <= 8 ? 168 : 96) - 24 - 24 * tiling.slabs * tiling.chunks;
   const int64_t step_registers = 16 * tiling.chunks + image_registers(tiling, product);
   tiling.ahead = std::clamp<int64_t>(registers / step_registers, 1, divide_up(steps(product), tiling.split));
 }
@@ -67,7 +69,7 @@ std::vector<WarpTiling> tilings(const Product& product, const Target& target, co
   std::vector<Estimate<WarpTiling>> estimates;
   for (const auto& [slabs, chunks] : {std::pair{1, 1}, {2, 1}, {4, 1}, {1, 2}, {2, 2}, {1, 3}, {2, 3}, {1, 4}}) {
     if (16 * slabs >= product.rows() + 16 || 32 * chunks >= product.columns() + 32) continue;
-    if (product.bands > 1 && product.band_columns() % (32 * chunks) != 0) continue;
+    if (product.has_bands() && product.band_columns() % (32 * chunks) != 0) continue;
     if (!prologues.empty() && (!prologues.contains(slabs) || slabs * chunks > 4)) continue;
     for (const int64_t split : {1, 2, 3, 4, 6, 8, 12, 16}) {
       if (split > steps(product) || (split > 1 && slabs * chunks > (split > 8 ? 1 : 2))) break;
@@ -87,7 +89,8 @@ KernelSource source_of(const Product& product, const WarpTiling& tiling) {
   product.define(text, std::gcd(product.columns(), 8));
   define_warp_operands(text, product, direct_loading(product), {tiling.slabs, tiling.chunks, tiling.split});
   text.define({{"kWarpsDown", tiling.warps_down}, {"kWarpsAcross", tiling.warps_across}})
-      .define({{"kThreads", 32 * tiling.warps()}, {"kAhead", tiling.ahead}});
+      .define({{"kThreads", 32 * tiling.warps()}, {"kAhead", tiling.ahead}})
+      .define({{"kLeastBlocks", tiling.is_one_wave ? 1 : 0}});
   if (tiling.prologue) text.add("namespace mapped {").include({"mapped_image.cuh"});
   text.include({"product_warp.cuh"});
   if (tiling.prologue) text.add("}\n}");

@@ -6,7 +6,7 @@ constexpr int kTileRows = 16 * kSlabs * kWarpsDown;
 constexpr int kTileColumns = 32 * kChunks * kWarpsAcross;
 using TileRun = Run<kTileRows, kTileColumns>;
 
-extern "C" __global__ void __launch_bounds__(kThreads)
+extern "C" __global__ void __launch_bounds__(kThreads, kLeastBlocks)
     mma_product(const __grid_constant__ Buffers buffers, const uint4* weights) {
   let_next_kernel_start();
   prefetch_constants(buffers);

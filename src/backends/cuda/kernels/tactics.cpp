@@ -50,7 +50,7 @@ class BlueprintStep final : public Step {
   std::string source() const override { return text_; }
 
  private:
-  static constexpr size_t kMostParameters = 3;
+  static constexpr size_t kMostParameters = 4;
 
   const Gpu& gpu_;
   std::vector<MappedInput> mapped_;
@@ -105,8 +105,10 @@ std::vector<Blueprint> blueprints(const Group& group, const Target& target) {
   }
   std::vector<Blueprint> staged = hopper_products(group, target);
   if (staged.empty()) staged = first_layers(group, target);
+  if (staged.empty()) staged = depthwise_mma(group, target);
   std::vector<Blueprint> direct = warp_products(group, target);
-  if (staged.empty()) return direct.empty() ? depthwise_convolutions(group, target) : direct;
+  if (direct.empty()) direct = depthwise_convolutions(group, target);
+  if (staged.empty()) return direct;
 
   // Staging through shared memory takes longer to get going, and then goes much faster.
   const auto [work, depth] = work_and_depth(group);
@@ -122,7 +124,8 @@ std::vector<Blueprint> blueprints(const Group& group, const Target& target) {
 
 std::vector<Blueprint> joint_blueprints(const Group& first, const Group& second, const Target& target) {
   std::vector<Blueprint> found;
-  for (const auto list : {products_then_depthwise, two_products, first_layers_then_pool, maps_then_products}) {
+  for (const auto list :
+       {products_then_depthwise, two_products, hopper_sums, first_layers_then_pool, maps_then_products}) {
     append(found, list(first, second, target));
   }
   return found;

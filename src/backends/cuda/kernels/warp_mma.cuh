@@ -32,3 +32,20 @@ __device__ __forceinline__ void multiply_add(float* sums, const uint4& a, unsign
 #undef SUMS
 #undef FACTORS
 }
+
+// Four 8x8 matrices from shared memory, of which each lane names one row.
+template <bool Transposed>
+__device__ __forceinline__ uint4 load_matrices(const void* row) {
+  const unsigned address = __cvta_generic_to_shared(row);
+  uint4 m;
+  if constexpr (Transposed) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(m.x), "=r"(m.y), "=r"(m.z), "=r"(m.w)
+                 : "r"(address));
+  } else {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(m.x), "=r"(m.y), "=r"(m.z), "=r"(m.w)
+                 : "r"(address));
+  }
+  return m;
+}
