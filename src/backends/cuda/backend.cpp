@@ -10,6 +10,7 @@
 #include "backends/cuda/libraries/installed.h"
 #include "backends/cuda/libraries/tactics.h"
 #include "base/codes.h"
+#include "base/lists.h"
 #include "ops/composite.h"
 #include "ops/linear.h"
 
@@ -17,10 +18,6 @@ namespace cutaway::cuda {
 namespace {
 
 bool has_epilogue(const Op& anchor) { return anchor.is<MatMul>() || anchor.is<Conv>() || anchor.is<ConvTranspose>(); }
-
-void append(std::vector<Tactic>& tactics, std::vector<Tactic> more) {
-  std::ranges::move(more, std::back_inserter(tactics));
-}
 
 class CudaBackend final : public Backend {
  public:

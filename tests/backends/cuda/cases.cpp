@@ -1,7 +1,6 @@
 #include "backends/cuda/cases.h"
 
 #include <cmath>
-#include <cstdlib>
 #include <limits>
 
 #include "ops/builder.h"

@@ -16,7 +16,6 @@ struct Case {
 };
 
 // Products, convolutions, attention, generated kernels and the other anchors, in f16, bf16 and f32.
-// Also switches on the kernels that have not yet run on a GPU, since these cases are how they are verified.
 const std::vector<Case>& all_cases();
 
 struct FusedCase {

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "base/codes.h"
+#include "base/environment.h"
 
 namespace cutaway::cuda {
 namespace {
@@ -113,9 +114,6 @@ std::vector<std::string> usable_sonames(std::string_view stem) {
 
 std::string cuda_version_text(int version) { return formatted("{}.{}", version / 1000, version % 1000 / 10); }
 
-bool is_switched_on(const char* variable) {
-  const char* value = std::getenv(variable);
-  return value != nullptr && *value != '\0' && std::string_view(value) != "0";
-}
+bool is_switched_on(const char* variable) { return environment(variable, "0") != "0"; }
 
 }  // namespace cutaway::cuda

@@ -4,11 +4,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <sstream>
 
 #include "backends/cuda/kernels/blueprint.h"
 #include "backends/cuda/size_arguments.h"
+#include "base/environment.h"
+#include "base/lists.h"
 #include "ops/composite.h"
 #include "ops/linear.h"
 
@@ -85,16 +86,9 @@ std::pair<int64_t, int64_t> work_and_depth(const Group& group) {
   return {group.anchor_type.count().value() * depth, depth};
 }
 
-void append(std::vector<Blueprint>& to, std::vector<Blueprint> more) {
-  std::ranges::move(more, std::back_inserter(to));
-}
-
 }  // namespace
 
-std::string skipped_tactics() {
-  const char* patterns = std::getenv("CUTAWAY_SKIP_TACTICS");
-  return patterns != nullptr ? patterns : "";
-}
+std::string skipped_tactics() { return environment("CUTAWAY_SKIP_TACTICS"); }
 
 std::vector<Blueprint> blueprints(const Group& group, const Target& target) {
   if (!group.anchor) return {};
