@@ -143,3 +143,16 @@ def test_random_numbers_are_not_taken_for_a_fault(tmp_path):
     report = cutaway.debug(write_model(tmp_path / "m.onnx", f"g (float[64] x) => (float[64] y) {{ {body} }}"))
     assert report["first_bad"] is None
     assert [each["code"] for each in report["diagnostics"]] == ["debug-silent"]
+
+
+def test_the_last_of_several_integer_layers_is_not_blamed_for_them(tmp_path):
+    """The right values come from a model whose first weights differ, so all the error arises in the first layer."""
+    body = """m (float[8,32] x) => (float[8,32] y) <float s = {0.05}, int8 z = {0}> {
+      q0 = QuantizeLinear(x, s, z)  d0 = DequantizeLinear(q0, s, z)  w0 = DequantizeLinear(a, s, z)  p = MatMul(d0, w0)
+      q1 = QuantizeLinear(p, s, z)  d1 = DequantizeLinear(q1, s, z)  w1 = DequantizeLinear(b, s, z)  y = MatMul(d1, w1)
+    }"""
+    a, other, b = ((3 * normal(32, 32, seed=seed)).astype(np.int8) for seed in range(3))
+    run("debug", write_model(tmp_path / "other.onnx", body, a=other, b=b), "--save", tmp_path / "right", "--tune", 0)
+    model = write_model(tmp_path / "m.onnx", body, a=a, b=b)
+    found = run_json("debug", model, "--against", tmp_path / "right", "--device", "cpu", "--tune", 0, status=1)
+    assert (found["first_bad"]["tensor"], found["first_bad"]["is_own"]) == ("y", False)

@@ -27,6 +27,7 @@ struct TensorError {
   std::string layer;
   std::string tactic;
   std::vector<std::string> layer_nodes;
+  bool follows_unseen_layers = false;  // Their results could not be put right, so `own` is not known.
 };
 
 struct FirstBad {

@@ -1,6 +1,8 @@
 #include "analysis/debug/examine.h"
 
 #include <algorithm>
+#include <array>
+#include <functional>
 #include <numeric>
 
 #include "base/codes.h"
@@ -49,18 +51,23 @@ Tensor shaped_like(const Tensor& tensor, const Ints& shape) {
   return squeezed(tensor.shape()) == squeezed(shape) ? tensor.reshaped(shape) : tensor;
 }
 
-// Whether one of `unfit` is among the nearest tensors upstream that were put right, which are those in `own`.
-bool reads_any(Value value, const std::set<Value>& unfit, const std::map<std::string, double>& own,
+// Whether `holds` for a tensor upstream, as far as the nearest that were put right, which are those in `own`.
+bool reads_any(Value value, const std::function<bool(Value)>& holds, const std::map<std::string, double>& own,
                const NamedValues& values) {
   std::set<Value> seen;
-  for (Values pending = unfit.empty() ? Values() : named_operands(value, values); !pending.empty();) {
+  for (Values pending = named_operands(value, values); !pending.empty();) {
     const Value next = pending.back();
     pending.pop_back();
-    if (unfit.contains(next)) return true;
+    if (holds(next)) return true;
     if (!seen.insert(next).second || own.contains(next.name())) continue;
     std::ranges::copy(named_operands(next, values), std::back_inserter(pending));
   }
   return false;
+}
+
+bool is_product(std::string_view op_type) {
+  return std::ranges::any_of(std::array{"Conv", "Gemm", "MatMul"},
+                             [&](const char* part) { return op_type.find(part) != std::string_view::npos; });
 }
 
 void run_listening(Context& context, const std::set<std::string>& tensors, Oracle& oracle,
@@ -149,7 +156,18 @@ Examination examine(const Engine& engine, const Graph& graph, const std::vector<
       settings.progress({"isolating", static_cast<int>(own.size()), static_cast<int>(written.size())});
   });
   for (TensorError& error : examination.tensors) {
-    if (own.contains(error.tensor) && !reads_any(values.at(error.tensor), unfit, own, values))
+    if (!own.contains(error.tensor)) continue;
+    // Integer layers hand on bytes that equal no tensor of the model, and so cannot be put right.
+    const auto is_unseen_product = [&](Value value) {
+      const TensorError* other = own.contains(value.name()) ? nullptr : examination.find(value.name());
+      return other && other->node && is_product(other->node->op_type) &&
+             other->total.error > examination.tolerance / 10 &&
+             std::ranges::count(error.layer_nodes, other->node->name) == 0;
+    };
+    const Value value = values.at(error.tensor);
+    error.follows_unseen_layers = reads_any(value, is_unseen_product, own, values);
+    const auto is_unfit = [&](Value other) { return unfit.contains(other); };
+    if (!error.follows_unseen_layers && (unfit.empty() || !reads_any(value, is_unfit, own, values)))
       error.own = own[error.tensor];
   }
   explain(examination, first_bad, values, half_of(graph, precision));

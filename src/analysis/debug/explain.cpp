@@ -218,8 +218,9 @@ void explain(Examination& examination, const std::string& first_bad, const Named
   if (!found) return;
   const TensorError& bad = *found;
   const std::string kind = kind_of(bad);
-  const bool is_own = !bad.is_bad || bad.is_inexact_integer ||
-                      bad.own.value_or(1) > std::min(examination.tolerance, bad.total.error / 2);
+  const bool is_own =
+      !bad.is_bad || bad.is_inexact_integer ||
+      (!bad.follows_unseen_layers && bad.own.value_or(1) > std::min(examination.tolerance, bad.total.error / 2));
   Diagnostic diagnostic{.code = codes::bad_numbers, .message = headline(bad, kind), .node = bad.node};
   std::vector<std::string>& notes = diagnostic.notes;
   if (bad.is_bad && kind != "shape") {
@@ -231,6 +232,8 @@ void explain(Examination& examination, const std::string& first_bad, const Named
         is_own ? "the error is its own: it goes wrong from the right inputs too"
                : formatted("the error is inherited: from the right inputs it is off by only {}", percent(*bad.own)));
   }
+  if (bad.is_bad && bad.follows_unseen_layers)
+    notes.emplace_back("the error may be inherited: the layers before it could not be given the right values");
   if (!bad.layer.empty()) {
     notes.push_back(formatted("the layer {} writes it, by the tactic `{}`, for the nodes `{}`", bad.layer, bad.tactic,
                               joined(bad.layer_nodes, "`, `")));
