@@ -6,6 +6,7 @@ import onnxruntime
 import pytest
 
 import cutaway
+from tests.support.models import peer_outputs
 
 MS = "com.microsoft"
 LSTM_WEIGHTS = "float[t,b,3] x, float[2,16,3] w, float[2,16,4] r, float[2,32] bias"
@@ -119,6 +120,24 @@ CASES = {
         f"""{LENGTHS}  q = Transpose <perm = [1, 0, 2]> (x)
             y = {MS}.Attention <num_heads = 2> (q, w, bias, lens)""",
     ),
+    "quantised_attention": (
+        "float[t,b,8] x, uint8[8,24] w, float[24] bias, float[24] u, uint8[24] zeros",
+        f"""{LENGTHS}  rows = Transpose <perm = [1, 0, 2]> (x)  q, scale, point = DynamicQuantizeLinear(rows)
+            small = Constant <value = float {{0.005}}> ()  scales = Mul(u, small)
+            y = {MS}.QAttention <num_heads = 2> (q, w, bias, scale, scales, lens, point, zeros)""",
+    ),
+    "quantised_embeddings": (
+        "uint8[b,t] u, uint8[256,8] words, uint8[9,8] places, uint8[256,8] kinds, uint8[8] g, uint8[8] v, uint8 p, uint8 r",
+        f"""ids = Cast <to = 6> (u)  s = Constant <value = float {{0.01}}> ()  s2 = Constant <value = float {{0.03}}> ()
+            y, lengths = {MS}.QEmbedLayerNormalization <epsilon = 0.001>
+                (ids, ids, words, places, kinds, g, v, , s, s2, half, s2, s, p, r, p, r, p)""",
+    ),
+    "gathered_blocks": (  # With an odd number of blocks, ONNX Runtime 1.26 misreads the zero points; 1.32 agrees.
+        "uint8[b,t] u, uint8[256,32] w, float[256,4] s, uint8[256,2] zeros, float[256,2] s8",
+        f"""ids = Cast <to = 7> (u)
+            y = {MS}.GatherBlockQuantized <block_size = 16> (w, ids, s, zeros)
+            z = {MS}.GatherBlockQuantized <block_size = 16, bits = 8> (w, ids, s8)""",
+    ),
     "four_bit_product": (
         "float[b,t,40] x, uint8[5,3,8] w, float[15] s, uint8[10] zeros",
         f"""y = {MS}.MatMulNBits <K = 40, N = 5, bits = 4, block_size = 16> (x, w, s, zeros)
@@ -194,6 +213,20 @@ def test_efficient_nms_keeps_the_best_boxes_of_each_image(agnostic, device):
     assert outputs["best"][0].tolist() == [scores[0][pick] for pick in picks] + [0] * room
     assert outputs["classes"][0].tolist() == [kind for _, kind in picks] + [0] * room
     assert not outputs["kept"][1].any()
+
+
+@pytest.mark.parametrize("kind", [onnx.TensorProto.INT4, onnx.TensorProto.UINT4])
+@pytest.mark.parametrize("zeros", ["", ", zeros"])
+def test_rows_of_a_table_of_four_bit_integers(kind, zeros, device):
+    node = f"y = {MS}.GatherBlockQuantized <block_size = 16> (w, ids, s{zeros})"
+    model = model_of("int64[2,2] ids, float[5,3] s", node, "y")
+    random = np.random.default_rng(0)
+    for name, shape in (("w", (5, 40)), ("zeros", (5, 3))):
+        steps = random.integers(0, 16, shape) - (8 if kind == onnx.TensorProto.INT4 else 0)
+        model.graph.initializer.append(onnx.helper.make_tensor(name, kind, shape, steps.ravel().tolist()))
+    inputs = {"ids": np.array([[4, 0], [-2, 1]]), "s": random.standard_normal((5, 3), np.float32)}
+    actual = cutaway.build(model, device=device, tuning_seconds=0).run(inputs)["y"]
+    np.testing.assert_allclose(actual, peer_outputs(model.SerializeToString(), **inputs)[0], rtol=1e-6, strict=True)
 
 
 def test_one_large_term_does_not_swallow_the_rest_of_a_decoders_product():

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "onnx/operators/formulas.h"
+#include "onnx/operators/linear.h"
 #include "onnx/operators/operators.h"
 
 namespace cutaway::importer {
@@ -95,25 +96,33 @@ Values multi_head_attention(Call& n) {
   return {merged_heads(attend(n, parts[0], k, v, mask, keys_before(n, parts[0], k))), heads_first(k), heads_first(v)};
 }
 
-// Self-attention with its own projections.
-Values projecting_attention(Call& n) {
+// Self-attention on the three projections, side by side in `product`. The numbers are those of the node's inputs.
+Values self_attention(Call& n, Value product, int padding_at, int past_at, Value bias) {
   if (n.flag("do_rotary") || n.flag("past_present_share_buffer"))
     throw n.unsupported("rotary embedding or a shared cache");
-  const Value product = matmul(n.ranked(0, 3, 3), n.ranked(1, 2, 2));
   const Value all = n.has(2) ? product + n[2] : product;
   const Shape widths = n.ints("qkv_hidden_sizes").size() == 3 ? to_shape(n.ints("qkv_hidden_sizes"))
                                                               : Shape(3, floor_divide(all.dim(2), 3));
   const auto part = [&](const Size& start, int index) {
     return by_heads(slice(all, 2, start, widths[index]), n.integer("num_heads"));
   };
-  const auto past = [&](int index) { return n.has(4) ? squeeze(slice(n[4], 0, index, 1), 0) : Value(); };
+  const auto past = [&](int index) { return n.has(past_at) ? squeeze(slice(n[past_at], 0, index, 1), 0) : Value(); };
   const Value q = part(0, 0);
   const Value k = after(past(0), part(widths[0], 1));
   const Value v = after(past(1), part(widths[0] + widths[1], 2));
-  Value mask = padding_mask(n, 3, k);
-  if (n.has(5)) mask = added(mask, n[5]);
+  Value mask = padding_mask(n, padding_at, k);
+  if (bias) mask = added(mask, bias);
   const Value y = merged_heads(attend(n, q, k, v, mask, keys_before(n, q, k)));
   return {y, n.wants(1) ? concat({unsqueeze(heads_first(k), 0), unsqueeze(heads_first(v), 0)}, 0) : Value()};
+}
+
+Values projecting_attention(Call& n) {
+  return self_attention(n, matmul(n.ranked(0, 3, 3), n.ranked(1, 2, 2)), 3, 4, n.get(5));
+}
+
+Values quantised_attention(Call& n) {
+  const Value sums = cast(integer_product(n.ranked(0, 3, 3), n.get(6), n.ranked(1, 2, 2), n.get(7)), DType::f32);
+  return self_attention(n, cast(sums * (at_least_f32(n.single(3)) * at_least_f32(n[4])), n[2].dtype()), 5, 8, {});
 }
 
 // Turns pairs of the first elements of each head of [batch, length, heads, depth], by angles from two tables.
@@ -192,6 +201,7 @@ constexpr Operator kOperators[] = {
     {"com.microsoft:Attention", projecting_attention},
     {"com.microsoft:GroupQueryAttention", group_query_attention},
     {"com.microsoft:MultiHeadAttention", multi_head_attention},
+    {"com.microsoft:QAttention", quantised_attention},
     {"com.microsoft:RotaryEmbedding", rotary_embedding},
 };
 

@@ -36,13 +36,27 @@ Value rms_norm(Call& n) {
   return cast(n.graph().emit(norm, {n[0], n[1]}), n[1].dtype());
 }
 
-Values embed_layer_norm(Call& n) {
+// `real` gives the values of one of the node's tables or vectors, or of the rows of it that are passed.
+template <class Real>
+Values embed_and_norm(Call& n, Value positions, const Real& real) {
   const Value words = n.ranked(0, 2, 2);
-  Value sum = gather(n[2], words, 0) + gather(n[3], n.has(8) ? n[8] : positions_along(words, 1), 0);
-  if (n.has(1)) sum = sum + gather(n[4], n[1], 0);
+  const auto rows = [&](int table, Value indices) { return real(table, gather(n[table], indices, 0)); };
+  Value sum = rows(2, words) + rows(3, positions ? positions : positions_along(words, 1));
+  if (n.has(1)) sum = sum + rows(4, n[1]);
   const Value lengths =
       n.has(7) ? squeeze(reduce(Reduction::sum, n[7], {1}), 1) : filled(n.graph(), {DType::i32, {words.dim(0)}}, 0);
-  return {last_axis_norm(n, sum, n[5], n[6]), lengths, sum};
+  return {last_axis_norm(n, sum, real(5, n[5]), real(6, n[6])), lengths, sum};
+}
+
+Values embed_layer_norm(Call& n) {
+  return embed_and_norm(n, n.get(8), [](int /*position*/, Value x) { return x; });
+}
+
+// The scales of inputs 2 to 6 begin at input 8, and their zero points at 13.
+Values quantised_embed_layer_norm(Call& n) {
+  return embed_and_norm(n, {}, [&](int position, Value x) {
+    return (cast(x, DType::f32) - cast(n.single(position + 11), DType::f32)) * n.single(position + 6);
+  });
 }
 
 Value fused_matmul(Call& n) {
@@ -82,6 +96,7 @@ constexpr Operator kOperators[] = {
     {"com.microsoft:FusedGemm", fused_gemm},
     {"com.microsoft:FusedMatMul", fused_matmul},
     {"com.microsoft:Gelu", [](Call& n) { return map(Fn::gelu, n[0]); }},
+    {"com.microsoft:QEmbedLayerNormalization", quantised_embed_layer_norm},
     {"com.microsoft:QuickGelu", [](Call& n) { return n[0] * map(Fn::sigmoid, n[0] * n.real("alpha", 1.702)); }},
     {"com.microsoft:SkipLayerNormalization", skip_layer_norm},
     {"com.microsoft:SkipSimplifiedLayerNormalization", skip_rms_norm},

@@ -13,6 +13,9 @@ Window window_of(const Call& n, Value x, const Shape& taps);
 Value convolution(const Call& n, Value x, Value weights, Value bias);  // The bias may be null.
 Value average_pool(Call& n, Value x);
 
+// (a - a_zero) (b - b_zero), in i32 for integers. Either zero point may be null.
+Value integer_product(Value a, Value a_zero, Value b, Value b_zero);
+
 // x times weights of 8 bits, with x quantised by its own range. The zero point may be null.
 Value dynamically_quantised_product(Value x, Value weights, Value scale, Value zero_point);
 

@@ -70,11 +70,6 @@ Value by_row(Value parameter) {
   return parameter.dim(0) == 1 ? reshape(parameter, {}) : unsqueeze(parameter, 1);
 }
 
-Value integer_product(Value a, Value a_zero, Value b, Value b_zero) {
-  const DType dtype = is_float(a.dtype()) || is_float(b.dtype()) ? DType::f32 : DType::i32;
-  return numpy_matmul(centred(a, by_row(a_zero), dtype), centred(b, b_zero, dtype));
-}
-
 Value integer_convolution(Call& n, Value x, Value x_zero, Value w, Value w_zero, Value bias) {
   const Value filters = centred(w, w_zero ? along(w_zero, 0, w.rank()) : w_zero, DType::i32);
   return convolution(n, centred(x, x_zero, DType::i32), filters, bias);
@@ -175,6 +170,30 @@ Value packed_product(Call& n) {
   return n.has(5) ? y + n[5] : y;
 }
 
+// Rows of a table that is quantised in blocks along its last axis. Bytes may hold several elements each.
+Value gather_blocks(Call& n) {
+  const int last = n.ranked(0, 2, kAnyNumber).rank() - 1;
+  const int axis = n.axis(n.integer("gather_axis", 0));
+  const int64_t block = n.integer("block_size", 128);
+  const int64_t bits = n.integer("bits", 4);
+  if (n.axis(n.integer("quantize_axis", 1)) != last || axis == last)
+    throw n.unsupported("blocks along any axis but the last, or gathering along that one");
+  if ((bits != 2 && bits != 4 && bits != 8) || block < 1)
+    throw n.unsupported(formatted("{} bits in blocks of {}", bits, block));
+  const bool is_packed = n[0].dtype() == DType::u8;
+  const auto rows = [&](int position) { return gather(n.ranked(position, last + 1, last + 1), n[1], axis); };
+  const auto steps_in = [&](Value x) {
+    if (!is_packed) return cast(x, DType::f32);
+    Shape shape = x.shape();
+    shape.back() = shape.back() * (8 / bits);
+    return cast(reshape(unpacked(flattened(x, x.rank() - 1), bits), shape), DType::f32);
+  };
+  const Value steps = steps_in(rows(0));
+  const auto by_block = [&](Value x) { return gather(x, iota(n.graph(), steps.dim(-1)) / block, x.rank() - 1); };
+  const Term zero = n.has(3) ? Term(by_block(steps_in(rows(3)))) : Term(is_packed ? 1 << (bits - 1) : 0);
+  return cast((steps - zero) * by_block(cast(rows(2), DType::f32)), n[2].dtype());
+}
+
 constexpr Operator kOperators[] = {
     {"ConvInteger", [](Call& n) { return integer_convolution(n, n[0], n.get(2), n[1], n.get(3), {}); }},
     {"DequantizeLinear", dequantise},
@@ -185,6 +204,7 @@ constexpr Operator kOperators[] = {
     {"QuantizeLinear", quantise},
     {"com.microsoft:DequantizeLinear", dequantise},
     {"com.microsoft:DynamicQuantizeMatMul", dynamic_product},
+    {"com.microsoft:GatherBlockQuantized", gather_blocks},
     {"com.microsoft:MatMulIntegerToFloat", integer_product_to_float},
     {"com.microsoft:MatMulNBits", packed_product},
     {"com.microsoft:QGemm", quantised_gemm},
@@ -208,6 +228,11 @@ constexpr Operator kOperators[] = {
 };
 
 }  // namespace
+
+Value integer_product(Value a, Value a_zero, Value b, Value b_zero) {
+  const DType dtype = is_float(a.dtype()) || is_float(b.dtype()) ? DType::f32 : DType::i32;
+  return numpy_matmul(centred(a, by_row(a_zero), dtype), centred(b, b_zero, dtype));
+}
 
 Value dynamically_quantised_product(Value x, Value weights, Value scale, Value zero_point) {
   const Values steps = quantise_dynamically(x);
