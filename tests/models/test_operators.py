@@ -127,7 +127,8 @@ CASES = {
             y = {MS}.QAttention <num_heads = 2> (q, w, bias, scale, scales, lens, point, zeros)""",
     ),
     "quantised_embeddings": (
-        "uint8[b,t] u, uint8[256,8] words, uint8[9,8] places, uint8[256,8] kinds, uint8[8] g, uint8[8] v, uint8 p, uint8 r",
+        "uint8[b,t] u, uint8[256,8] words, uint8[9,8] places, uint8[256,8] kinds, uint8[8] g, uint8[8] v,"
+        "uint8 p, uint8 r",
         f"""ids = Cast <to = 6> (u)  s = Constant <value = float {{0.01}}> ()  s2 = Constant <value = float {{0.03}}> ()
             y, lengths = {MS}.QEmbedLayerNormalization <epsilon = 0.001>
                 (ids, ids, words, places, kinds, g, v, , s, s2, half, s2, s, p, r, p, r, p)""",
