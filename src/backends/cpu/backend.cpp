@@ -1,6 +1,8 @@
 #include "backends/cpu/backend.h"
 
 #include "backends/cpu/kernel_step.h"
+#include "backends/cpu/operand.h"
+#include "backends/cpu/products/onednn.h"
 #include "backends/cpu/simd/bytes.h"
 #include "backends/cpu/tactics.h"
 #include "backends/reference/backend.h"
@@ -70,10 +72,12 @@ class CpuBackend final : public Backend {
     const Tactic plain = interpreted("plain loops", [&group] { return plain_kernel(group); });
     if (std::ranges::any_of(group.operands, [](const View& view) { return product(view.sizes) == 0; })) return {plain};
 
-    Tactics tactics;
-    if (group.anchor_type.dtype == DType::bf16 && processor_.has_bf16) {
-      tactics = onednn_tactics(group, machine_, DType::bf16);
-    }
+    // Our products have measured at least as fast as oneDNN's, but for groups, which fill their vectors badly, and
+    // transposed convolutions, in which ours multiply zeros. Nor have we kernels for AMX. Where there is no contest, a
+    // build saves its time.
+    const DType dtype = kernel_dtype(group.anchor_type.dtype);
+    const bool has_tiles = dtype == DType::bf16 && onednn_has_amx();
+    Tactics tactics = has_tiles ? onednn_tactics(group, machine_, dtype) : Tactics();
     Tactics depthwise = depthwise_tactics(group, machine_);
     if (!depthwise.empty()) {
       append(tactics, std::move(depthwise));
@@ -81,11 +85,11 @@ class CpuBackend final : public Backend {
     }
     append(tactics, winograd_tactics(group, machine_));
     append(tactics, narrow_group_tactics(group, machine_));
-    // Our products have measured at least as fast as oneDNN's, but for groups, which fill their vectors badly, and
-    // transposed convolutions, in which ours multiply zeros. Where there is no contest, a build saves its time.
     const auto* conv = group.anchor->as<Conv>();
     const bool is_grouped = conv != nullptr && conv->groups > 1;
-    if (is_grouped || group.anchor->is<ConvTranspose>()) append(tactics, onednn_tactics(group, machine_, DType::f32));
+    if (!has_tiles && (is_grouped || group.anchor->is<ConvTranspose>())) {
+      append(tactics, onednn_tactics(group, machine_, dtype));
+    }
     append(tactics, gemm_tactics(group, machine_));
     if (tactics.empty()) tactics.push_back(plain);
     return tactics;

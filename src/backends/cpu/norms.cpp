@@ -1,4 +1,4 @@
-// Softmax and the norms of f32, in fewer passes than their expansions take.
+// Softmax and the norms, in fewer passes than their expansions take.
 #include "backends/cpu/simd/norms.h"
 
 #include <cmath>
@@ -23,7 +23,7 @@ std::vector<Operand> dense_operands(const Group& group, int64_t columns, CpuStep
   std::vector<Operand> operands;
   for (View view : group.operands) {
     if (!operands.empty() && product(view.sizes) == 1) view = {view.buffer, view.dtype, view.offset, {columns}, {0}};
-    operands.emplace_back(view, Layout::dense, step);
+    operands.emplace_back(view, Layout::dense, step, operands.empty() ? kernel_dtype(view.dtype) : DType::f32);
   }
   return operands;
 }
@@ -41,16 +41,17 @@ class RowStep final : public CpuStep {
   }
 
   void run(const Launch& launch) const override {
-    const float* x = operands_[0].fetch(launch);
+    const auto* x = operands_[0].fetch<std::byte>(launch);
     const float* scale = operands_.size() > 1 ? operands_[1].fetch(launch) : nullptr;
     const float* bias = operands_.size() > 2 ? operands_[2].fetch(launch) : nullptr;
-    auto* out = static_cast<float*>(launch.outputs[0]);
+    auto* out = static_cast<std::byte*>(launch.outputs[0]);
+    const int64_t row_bytes = columns_ * operands_[0].element_bytes();
     machine().for_ranges(rows_, 3 * rows_ * columns_, [&](int64_t first, int64_t end, int /*thread*/) {
-      for (int64_t at = first * columns_; at < end * columns_; at += columns_) {
+      for (int64_t at = first * row_bytes; at < end * row_bytes; at += row_bytes) {
         if (scale != nullptr) {
-          simd::normalise_row(x + at, scale, bias, epsilon_, columns_, out + at);
+          simd::normalise_row(operands_[0].dtype(), x + at, scale, bias, epsilon_, columns_, out + at);
         } else {
-          simd::softmax_row(x + at, columns_, log_, out + at);
+          simd::softmax_row(reinterpret_cast<const float*>(x + at), columns_, log_, reinterpret_cast<float*>(out + at));
         }
       }
     });
@@ -71,6 +72,7 @@ class GroupNormStep final : public CpuStep {
       : CpuStep(machine),
         op_(*group.anchor->as<GroupNorm>()),
         operands_(dense_operands(group, group.operands[0].sizes.back(), *this)),
+        result_(group.anchor_type, *this, operands_[0].dtype()),
         batch_(operands_[0].sizes().front()),
         channels_(operands_[0].sizes().back()),
         pixels_(product(operands_[0].sizes()) / batch_ / channels_),
@@ -79,7 +81,10 @@ class GroupNormStep final : public CpuStep {
         factors_(reserve_for_each_thread(2 * channels_ * sizeof(float))) {}
 
   void run(const Launch& launch) const override {
-    const float* x = operands_[0].fetch(launch);
+    const auto* x = operands_[0].fetch<std::byte>(launch);
+    auto* out = static_cast<std::byte*>(result_.target(launch));
+    const DType dtype = operands_[0].dtype();
+    const int64_t pixel_bytes = channels_ * operands_[0].element_bytes();
     const float* scale = operands_[1].fetch(launch);
     const float* bias = operands_[2].fetch(launch);
     const auto pixels_of = [&](int64_t item) {
@@ -90,7 +95,7 @@ class GroupNormStep final : public CpuStep {
       while (const auto item = items.next()) {
         float* means = moments_.in(launch) + *item * 2 * channels_;
         const Span pixels = pixels_of(*item);
-        simd::column_moments(x + pixels.first * channels_, pixels.count, channels_, means, means + channels_);
+        simd::column_moments(dtype, x + pixels.first * pixel_bytes, pixels.count, channels_, means, means + channels_);
       }
     });
     machine().share(batch_ * parts_, [&](Items& items, int thread) {
@@ -101,10 +106,11 @@ class GroupNormStep final : public CpuStep {
         if (std::exchange(merged, image) != image)
           merge(moments_.in(launch) + image * parts_ * 2 * channels_, scale, centres);
         const Span pixels = pixels_of(*item);
-        simd::standardise_columns(x + pixels.first * channels_, centres, centres + channels_, bias, pixels.count,
-                                  channels_, static_cast<float*>(launch.outputs[0]) + pixels.first * channels_);
+        simd::standardise_columns(dtype, x + pixels.first * pixel_bytes, centres, centres + channels_, bias,
+                                  pixels.count, channels_, out + pixels.first * pixel_bytes);
       }
     });
+    result_.deliver(launch);
   }
 
  private:
@@ -133,6 +139,7 @@ class GroupNormStep final : public CpuStep {
 
   GroupNorm op_;
   std::vector<Operand> operands_;
+  Result result_;
   int64_t batch_;
   int64_t channels_;
   int64_t pixels_;
@@ -148,7 +155,12 @@ bool has_norm_kernel(const Node& composite) {
   const Ints sizes = to_ints(operands[0].shape());
   const std::optional<int> axis =
       composite.op().is<GroupNorm>() ? operands[0].rank() - 1 : first_row_axis(composite.op());
-  if (!axis || operands[0].dtype() != DType::f32 || product(sizes) == 0) return false;
+  // Interpreted, a group norm is slow enough to be worth two conversions.
+  const DType dtype = operands[0].dtype();
+  const bool takes_type = composite.op().is<GroupNorm>() ? fits_f32(dtype)
+                          : composite.op().is<Softmax>() ? dtype == DType::f32
+                                                         : dtype == kernel_dtype(dtype);
+  if (!axis || !takes_type || product(sizes) == 0) return false;
   const int64_t columns = product(std::span(sizes).subspan(*axis));
   if (composite.op().is<Softmax>()) return columns == sizes[*axis] && columns >= 8;
   return std::ranges::all_of(std::span(operands).subspan(1), [&](Value operand) {

@@ -1,5 +1,6 @@
 #include "backends/cpu/operand.h"
 
+#include "backends/cpu/simd/gemm.h"
 #include "ops/builder.h"
 
 namespace cutaway::cpu {
@@ -16,7 +17,9 @@ void run_copy(const ParallelKernel& copy, void* from, void* to, const Launch& la
 
 }  // namespace
 
-Operand::Operand(const View& view, Layout layout, CpuStep& step, DType dtype) : view_(view) {
+DType kernel_dtype(DType dtype) { return dtype == DType::bf16 && simd::has_bf16() ? DType::bf16 : DType::f32; }
+
+Operand::Operand(const View& view, Layout layout, CpuStep& step, DType dtype) : view_(view), dtype_(dtype) {
   if (view.dtype == dtype && suits(view, layout)) return;
   // A broadcast stays one where the layout allows.
   View source = view;
@@ -39,18 +42,16 @@ const void* Operand::address(const Launch& launch) const {
   return region_.in(launch);
 }
 
-FloatResult::FloatResult(const Type& type, CpuStep& step) {
-  if (type.dtype == DType::f32) return;
+Result::Result(const Type& type, CpuStep& step, DType written) {
+  if (type.dtype == written) return;
   const int64_t count = type.count().value();
-  copy_.emplace(copy_kernel({.sizes = {count}, .strides = {1}}, type.dtype), step);
-  region_ = step.reserve(count * sizeof(float));
+  copy_.emplace(copy_kernel({.dtype = written, .sizes = {count}, .strides = {1}}, type.dtype), step);
+  region_ = step.reserve(count * byte_size(written));
 }
 
-float* FloatResult::target(const Launch& launch) const {
-  return copy_ ? region_.in(launch) : static_cast<float*>(launch.outputs[0]);
-}
+void* Result::target(const Launch& launch) const { return copy_ ? region_.in<void>(launch) : launch.outputs[0]; }
 
-void FloatResult::deliver(const Launch& launch) const {
+void Result::deliver(const Launch& launch) const {
   if (copy_) run_copy(*copy_, region_.in(launch), launch.outputs[0], launch);
 }
 

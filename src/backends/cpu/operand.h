@@ -7,6 +7,9 @@
 
 namespace cutaway::cpu {
 
+// The type in which our kernels read and write floats of this one: bf16 where it is that and they can, else f32.
+DType kernel_dtype(DType dtype);
+
 // What a kernel can read where it lies.
 enum class Layout : uint8_t { any, unit_step, dense };
 
@@ -17,6 +20,8 @@ class Operand {
 
   const Ints& sizes() const { return view_.sizes; }
   const Ints& strides() const { return view_.strides; }
+  DType dtype() const { return dtype_; }
+  int64_t element_bytes() const { return static_cast<int64_t>(byte_size(dtype_)); }
 
   template <class T = float>
   const T* fetch(const Launch& launch) const {
@@ -27,16 +32,17 @@ class Operand {
   const void* address(const Launch& launch) const;
 
   View view_;
+  DType dtype_;
   std::optional<ParallelKernel> copy_;
   Region region_;
 };
 
-// An anchor's dense result, which a kernel writes as f32 whatever its type.
-class FloatResult {
+// An anchor's dense result, which a kernel writes as `written` whatever its type.
+class Result {
  public:
-  FloatResult(const Type& type, CpuStep& step);
+  Result(const Type& type, CpuStep& step, DType written);
 
-  float* target(const Launch& launch) const;
+  void* target(const Launch& launch) const;
   void deliver(const Launch& launch) const;
 
  private:

@@ -6,6 +6,7 @@
 #include "backends/cpu/backend.h"
 #include "backends/cpu/machine.h"
 #include "backends/cpu/products/onednn.h"
+#include "backends/cpu/simd/gemm.h"
 #include "backends/cpu/simd/targets.h"
 #include "base/codes.h"
 // The targets must be chosen first.
@@ -56,7 +57,7 @@ Processor describe_processor() {
           .instruction_set = (targets & HWY_AVX3) != 0   ? "AVX-512"
                              : (targets & HWY_AVX2) != 0 ? "AVX2"
                                                          : "baseline",
-          .has_bf16 = onednn_has_native_bf16(),
+          .has_bf16 = simd::has_bf16(),
           .onednn_version = onednn_version(),
           .highway_version = formatted("{}.{}.{}", HWY_MAJOR, HWY_MINOR, HWY_PATCH)};
 }

@@ -11,6 +11,8 @@ enum class Fn : uint8_t;
 
 namespace cutaway::cpu {
 
+enum class Bf16 : uint16_t {};
+
 // A matrix in memory: element (r, c) lies `r * row_stride + c * step` elements after `data`.
 struct Tile {
   void* data = nullptr;

@@ -32,6 +32,34 @@ TEST(CpuNorms, NormaliseGroups) {
   }
 }
 
+TEST(CpuNorms, TakeHalves) {
+  for (const DType dtype : {DType::bf16, DType::f16}) {
+    for (const int64_t n : {9, 42, 1000}) {
+      const auto rows = [&](Graph& g) { return input(g, {2, 7, n}, dtype); };
+      check_tactics(
+          [&](Graph& g) { return g.emit(LayerNorm{2, 1e-5}, {rows(g), input(g, {n}), input(g, {n}, dtype)}); });
+      check_tactics([&](Graph& g) { return g.emit(RmsNorm{2, 1e-5}, {rows(g), input(g, {n})}); });
+    }
+    const Names names = check_tactics([&](Graph& g) {
+      return g.emit(GroupNorm{6, 1e-5}, {input(g, {3, 19, 23, 42}, dtype), input(g, {42}), input(g, {42})});
+    });
+    EXPECT_THAT(names, Contains("by channels"));
+  }
+}
+
+TEST(CpuAttention, TakesOddSizesInBf16) {
+  for (const bool causal : {false, true}) {
+    for (const int64_t depth : {1, 21, 32}) {
+      check_tactics([&](Graph& g) {
+        const auto heads = [&](const Ints& shape) { return input(g, shape, DType::bf16); };
+        Values operands{heads({2, 53, 4, depth}), heads({2, 77, 2, depth}), heads({2, 77, 2, 70})};
+        if (depth == 21) operands.push_back(input(g, {4, 53, 77}));
+        return g.emit(Attention{depth == 1 ? -0.7 : 0.7, causal}, operands);
+      });
+    }
+  }
+}
+
 TEST(CpuAttention, TakesRaggedSizesMasksAndSharedHeads) {
   for (const bool causal : {false, true}) {
     for (const Ints& mask : {Ints{}, Ints{2, 1, 1, 77}, Ints{4, 53, 77}, Ints{53, 1}}) {

@@ -150,5 +150,16 @@ TEST(CpuInterpreter, AgreesWithTheReferenceOnRandomGraphs) {
   }
 }
 
+TEST(CpuInterpreter, ConvertsHalvesWithAnyStrides) {
+  for (const DType half : {DType::bf16, DType::f16}) {
+    for (const Ints& shape : {Ints{2, 3, 700}, Ints{2, 37, 50}, Ints{2, 2, 5}}) {
+      check_tactics([&](Graph& g) { return cast(transpose(input(g, shape), {0, 2, 1}), half); }, 0);
+      check_tactics([&](Graph& g) { return cast(transpose(input(g, shape, half), {0, 2, 1}), DType::f32); }, 0);
+      check_tactics([&](Graph& g) { return transpose(input(g, shape, half), {2, 1, 0}); }, 0);
+      check_tactics([&](Graph& g) { return slice(input(g, shape, half), 2, 0, shape[2] / 2, 2); }, 0);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace cutaway::cpu

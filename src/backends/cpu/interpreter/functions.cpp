@@ -127,7 +127,8 @@ TileFunction fold_function(Fn fn, DType lanes, bool unit_step) {
 
 TileFunction conversion_function(DType from, DType to, bool unit_steps) {
   using enum DType;
-  const TileFunction vector = unit_steps || from == to ? simd::find_conversion(from, to) : nullptr;
+  const TileFunction vector =
+      unit_steps || from == to ? simd::find_conversion(from, to) : simd::find_strided_conversion(from, to);
   if (vector != nullptr) return vector;
   if (from == to && byte_size(to) == 8) return CUTAWAY_LOOP(uint64_t, uint64_t, 1, x);
   if (from == to && byte_size(to) == 2) return CUTAWAY_LOOP(uint16_t, uint16_t, 1, x);
@@ -135,7 +136,6 @@ TileFunction conversion_function(DType from, DType to, bool unit_steps) {
   if (to == i32 && (from == u8 || from == boolean)) return CUTAWAY_LOOP(uint8_t, int32_t, 1, x);
   if (to == i32 && from == i8) return CUTAWAY_LOOP(int8_t, int32_t, 1, x);
   if (to == i32 && from == i64) return CUTAWAY_LOOP(int64_t, int32_t, 1, x);
-  if (from == i32 && (to == u8 || to == i8)) return simd::find_byte_scatter();
   if (from == i32 && to == boolean) return CUTAWAY_LOOP(int32_t, uint8_t, 1, x != 0);
   if (from == i32 && to == i64) return CUTAWAY_LOOP(int32_t, int64_t, 1, x);
   if (from == i64 && to == f32) return CUTAWAY_LOOP(int64_t, float, 1, x);

@@ -12,21 +12,25 @@ class DepthwiseStep final : public CpuStep {
   DepthwiseStep(const Group& group, const SharedMachine& machine, WeightStore& weights)
       : CpuStep(machine),
         depthwise_(group, *this, weights),
-        input_(group.operands[0], Layout::unit_step, *this),
-        epilogue_(group, *this, depthwise_.sizes().x.out * depthwise_.sizes().channels) {}
+        input_(group.operands[0], Layout::unit_step, *this,
+               depthwise_.sizes().is_depthwise() ? kernel_dtype(group.anchor_type.dtype) : DType::f32),
+        epilogue_(group, *this, depthwise_.sizes().x.out * depthwise_.sizes().channels,
+                  kernel_dtype(group.anchor_type.dtype)) {}
 
   void run(const Launch& launch) const override {
     const ImageConv& conv = depthwise_.sizes();
     const ImageStrides strides(input_.strides());
-    const float* input = input_.fetch(launch);
+    const auto* input = input_.fetch<std::byte>(launch);
     const int64_t lines = conv.batch * conv.y.out;
     const int64_t cost = lines * conv.x.out * conv.channels * conv.y.taps * (conv.channels / conv.groups);
     machine().for_ranges(lines, cost, [&](int64_t first, int64_t end, int thread) {
       for (int64_t line = first; line < end; ++line) {
         const Block block{line * conv.x.out, 0, conv.x.out, conv.channels};
         const Target target = epilogue_.open(launch, thread, block);
-        const auto input_row = [&](int64_t y) { return input + line / conv.y.out * strides.image + y * strides.row; };
-        depthwise_.run_row(line % conv.y.out, input_row, strides.pixel, target);
+        const auto input_row = [&](int64_t y) {
+          return input + (line / conv.y.out * strides.image + y * strides.row) * input_.element_bytes();
+        };
+        depthwise_.run_row(line % conv.y.out, input_row, input_.dtype(), strides.pixel, target);
         epilogue_.close(launch, thread, block, target);
       }
     });
@@ -52,8 +56,8 @@ bool Depthwise::suits_narrow_groups(const Group& group) {
     return false;
   const int64_t lanes = simd::vector_unit().lanes;
   const int64_t width = conv->channels / conv->groups;
-  return (width == 4 || ((width == 8 || width == 16) && width >= lanes)) && conv->channels % lanes == 0 &&
-         conv->x.taps == 3 && conv->x.stride <= 2 && conv->x.dilation == 1 && conv->y.taps <= kMostTapRows;
+  return (width == 4 || width == 8 || width == 16) && conv->channels % lanes == 0 && conv->x.taps == 3 &&
+         conv->x.stride <= 2 && conv->x.dilation == 1 && conv->y.taps <= kMostTapRows;
 }
 
 Depthwise::Depthwise(const Group& group, CpuStep& step, WeightStore& weights) : conv_(*ImageConv::of(group)) {

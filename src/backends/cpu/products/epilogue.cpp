@@ -13,11 +13,12 @@ std::optional<SimpleEpilogue> simple_epilogue_in(const Group& group, DType dtype
   return std::ranges::all_of(group.kernel.body, suits) ? as_simple_epilogue(group) : std::nullopt;
 }
 
-Epilogue::Epilogue(const Group& group, CpuStep& step, int64_t block_elements) : columns_(group.kernel.extents[1]) {
-  const std::optional<SimpleEpilogue> simple = simple_epilogue_in(group, DType::f32);
+Epilogue::Epilogue(const Group& group, CpuStep& step, int64_t block_elements, DType dtype)
+    : columns_(group.kernel.extents[1]), is_bf16_(dtype == DType::bf16) {
+  const std::optional<SimpleEpilogue> simple = simple_epilogue_in(group, dtype);
+  if (!simple || is_bf16_) block_ = step.reserve_for_each_thread(block_elements * sizeof(float));
   if (!simple) {
     program_.emplace(group.kernel, DType::f32);
-    block_ = step.reserve_for_each_thread(block_elements * sizeof(float));
     scratch_ = step.reserve_for_each_thread(program_->scratch_bytes());
     return;
   }
@@ -33,15 +34,26 @@ Epilogue::Epilogue(const Group& group, CpuStep& step, int64_t block_elements) : 
 
 Target Epilogue::divert(const Launch& launch, float* out) const {
   Target target{out, columns_, finish_};
-  if (simple_.bias) target.finish.bias = static_cast<const float*>(launch.inputs[*simple_.bias]);
+  const void* bias = simple_.bias ? launch.inputs[*simple_.bias] : nullptr;
+  if (is_bf16_) {
+    target.finish.halves.bias = static_cast<const Bf16*>(bias);
+  } else {
+    target.finish.bias = static_cast<const float*>(bias);
+  }
   return target;
 }
 
 Target Epilogue::open(const Launch& launch, int thread, const Block& block) const {
   if (program_) return {block_.in(launch, thread), block.columns};
   Target whole = divert(launch, static_cast<float*>(launch.outputs[0]));
-  if (simple_.residual) whole.finish.residual = static_cast<const float*>(launch.inputs[*simple_.residual]);
-  return whole.shifted(block.row, block.column);
+  const void* residual = simple_.residual ? launch.inputs[*simple_.residual] : nullptr;
+  if (!is_bf16_) {
+    whole.finish.residual = static_cast<const float*>(residual);
+    return whole.shifted(block.row, block.column);
+  }
+  whole.finish.halves = {whole.finish.halves.bias, static_cast<const Bf16*>(residual),
+                         static_cast<Bf16*>(launch.outputs[0]), columns_};
+  return {block_.in(launch, thread), block.columns, whole.finish.shifted(block.row, block.column, 0)};
 }
 
 void Epilogue::close(const Launch& launch, int thread, const Block& block, const Target& target) const {

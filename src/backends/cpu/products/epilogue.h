@@ -17,11 +17,7 @@ struct Target {
 
   // The same, from element (`row`, `column`) of the block on.
   Target shifted(int64_t row, int64_t column) const {
-    Target part = *this;
-    part.out += row * stride + column;
-    if (finish.bias != nullptr) part.finish.bias += column;
-    if (finish.residual != nullptr) part.finish.residual += row * stride + column;
-    return part;
+    return {out + row * stride + column, stride, finish.shifted(row, column, stride)};
   }
 };
 
@@ -30,17 +26,18 @@ struct Target {
 // then interpreted.
 class Epilogue {
  public:
-  // No block that is open at one time has more than `block_elements`.
-  Epilogue(const Group& group, CpuStep& step, int64_t block_elements);
+  // No block that is open at one time has more than `block_elements`. The kernel can finish in `dtype`, f32 or bf16.
+  Epilogue(const Group& group, CpuStep& step, int64_t block_elements, DType dtype);
 
   Target open(const Launch& launch, int thread, const Block& block) const;
   void close(const Launch& launch, int thread, const Block& block, const Target& target) const;
 
-  // For a simple epilogue with no residual: whole rows go to `out`, in place of the group's output.
+  // For a simple epilogue with no residual: whole rows go to `out` as f32, in place of the group's output.
   Target divert(const Launch& launch, float* out) const;
 
  private:
   int64_t columns_;
+  bool is_bf16_;
   SimpleEpilogue simple_;
   simd::Finish finish_;
   std::optional<Program> program_;

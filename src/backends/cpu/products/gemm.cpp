@@ -11,17 +11,17 @@ class GemmStep final : public CpuStep {
  public:
   GemmStep(const Group& group, const SharedMachine& machine, WeightStore& weights)
       : CpuStep(machine),
-        left_(group.operands[0], Layout::unit_step, *this),
-        rows_(group, left_.strides(), sizeof(float)),
+        left_(group.operands[0], Layout::unit_step, *this, kernel_dtype(group.anchor_type.dtype)),
+        rows_(group, left_.strides(), left_.element_bytes()),
         gemm_(group, rows_, *this, weights),
-        blocking_(gemm_.products(), *machine, gemm_.panel_width(), sizeof(float), gemm_.slice_count()),
-        epilogue_(group, *this, blocking_.most_rows() * blocking_.most_columns()),
+        blocking_(gemm_.products(), *machine, gemm_.panel_width(), left_.element_bytes(), gemm_.slice_count()),
+        epilogue_(group, *this, blocking_.most_rows() * blocking_.most_columns(), gemm_.dtype()),
         zeros_(rows_.padding_elements()),
         table_(reserve_for_each_thread(rows_.scratch_bytes(blocking_.most_rows()))) {}
 
   void run(const Launch& launch) const override {
-    const float* left = left_.fetch(launch);
-    const float* right = gemm_.fetch(launch);
+    const void* left = left_.fetch<void>(launch);
+    const void* right = gemm_.fetch(launch);
     machine().share(blocking_.count(), [&](Items& items, int thread) {
       simd::RowTable table;
       int64_t table_row = -1;
@@ -56,23 +56,27 @@ class GemmStep final : public CpuStep {
 
 Gemm::Gemm(const Group& group, const RowFinder& rows, CpuStep& step, WeightStore& weights)
     : products_(group),
+      dtype_(kernel_dtype(group.anchor_type.dtype)),
       width_(best_panel_width(products_.columns)),
       lanes_(simd::vector_unit().lanes),
-      slices_(slices_of(rows, step.machine().cache_bytes() / 6 / (width_ * 4))),
+      segments_(rows.segments()),
+      segment_depth_(rows.depth()),
+      slices_(slices_of(rows, step.machine().cache_bytes() / 6 / (width_ * int64_t(byte_size(dtype_))))),
       right_sizes_(group.operands[1].sizes),
       result_sizes_(to_ints(group.anchor_type.shape)) {
   const View& right = group.operands[1];
   const Tensor* constant = constant_operand(group, 1);
   if (constant != nullptr && (products_.is_conv || products_.count == 1)) {
-    const std::string layout = formatted("{} panels of {}/{} from {}", products_.is_conv ? products_.count : 0, width_,
-                                         lanes_, layout_key(right));
+    const std::string layout =
+        formatted("{} {} panels of {}/{} by {} from {}", products_.is_conv ? products_.count : 0, dtype_, width_,
+                  lanes_, dtype_ == DType::bf16 ? segment_depth_ : 0, layout_key(right));
     packed_ = weights.packed(*constant, layout, [&] { return pack(*constant, right); });
     release_operand(group, 1, step);
     return;
   }
-  right_.emplace(right, products_.is_conv ? Layout::dense : Layout::any, step);
+  right_.emplace(right, products_.is_conv ? Layout::dense : Layout::any, step, dtype_);
   int64_t deepest = 0;
-  for (const Slice& slice : slices_) deepest = std::max(deepest, slice.segments * slice.depth);
+  for (const Slice& slice : slices_) deepest = std::max(deepest, slice.segments * panel_rows(dtype_, slice.depth));
   panel_ = step.reserve_for_each_thread(deepest * width_ * sizeof(float));
 }
 
@@ -82,7 +86,7 @@ std::vector<Gemm::Slice> Gemm::slices_of(const RowFinder& rows, int64_t most) {
     const int64_t parts = divide_up(rows.segments(), most / rows.depth());
     for (int64_t part = 0; part < parts; ++part) {
       const Span span = part_of(rows.segments(), parts, part);
-      slices.push_back({span.first * rows.depth(), span.count, rows.depth()});
+      slices.push_back({span.first, 0, span.count, rows.depth()});
     }
     return slices;
   }
@@ -90,49 +94,66 @@ std::vector<Gemm::Slice> Gemm::slices_of(const RowFinder& rows, int64_t most) {
   for (int64_t segment = 0; segment < rows.segments(); ++segment) {
     for (int64_t part = 0; part < parts; ++part) {
       const Span span = part_of(rows.depth(), parts, part, 16);
-      slices.push_back({segment * rows.depth() + span.first, 1, span.count});
+      slices.push_back({segment, span.first, 1, span.count});
     }
   }
   return slices;
 }
 
 // The right operand of one product, from (`depth`, `column`) on. Filters must be dense.
-Tile Gemm::matrix(const float* data, const Ints& strides, int64_t product, int64_t depth, int64_t column) const {
-  auto* first = const_cast<float*>(data);
+Tile Gemm::matrix(const void* data, const Ints& strides, int64_t product, int64_t depth, int64_t column) const {
+  const auto from = [&](int64_t first, int64_t row_stride, int64_t step) {
+    return Tile{static_cast<std::byte*>(const_cast<void*>(data)) + first * byte_size(dtype_), row_stride, step, dtype_};
+  };
   if (products_.is_conv) {
-    return {first + (product * products_.columns + column) * products_.depth + depth, 1, products_.depth};
+    return from((product * products_.columns + column) * products_.depth + depth, 1, products_.depth);
   }
   const int64_t rank = std::ssize(right_sizes_);
+  int64_t first = depth * strides[rank - 2] + column * strides[rank - 1];
   for (int64_t axis = rank - 3, rest = product; axis >= 0; --axis) {
     const int64_t extent = result_sizes_[axis + std::ssize(result_sizes_) - rank];
     if (right_sizes_[axis] > 1) first += rest % extent * strides[axis];
     rest /= extent;
   }
-  return {first + depth * strides[rank - 2] + column * strides[rank - 1], strides[rank - 2], strides[rank - 1]};
+  return from(first, strides[rank - 2], strides[rank - 1]);
 }
 
-int64_t Gemm::panel_offset(int64_t product, int64_t column, int64_t depth) const {
-  return (product * padded(products_.columns) + column) * products_.depth + depth * padded(panel_columns(column));
+// In words.
+int64_t Gemm::panel_offset(int64_t product, int64_t column, const Slice& slice) const {
+  const int64_t segment_rows = panel_rows(dtype_, segment_depth_);
+  return (product * padded(products_.columns) + column) * segments_ * segment_rows +
+         (slice.segment * segment_rows + panel_rows(dtype_, slice.first)) * padded(panel_columns(column));
+}
+
+void Gemm::pack_slice(const void* data, const Ints& strides, int64_t product, int64_t column, const Slice& slice,
+                      float* panel) const {
+  const int64_t stride = padded(panel_columns(column));
+  const int64_t together = dtype_ == DType::bf16 && slice.depth % 2 == 1 ? 1 : slice.segments;
+  for (int64_t i = 0; i < slice.segments; i += together) {
+    pack_panel(matrix(data, strides, product, (slice.segment + i) * segment_depth_ + slice.first, column),
+               together * slice.depth, panel_columns(column), panel + i * panel_rows(dtype_, slice.depth) * stride,
+               stride);
+  }
 }
 
 Tensor Gemm::pack(const Tensor& constant, const View& view) const {
-  const bool in_place = view.dtype == DType::f32 && !products_.is_conv;
-  const Tensor source = in_place ? constant : dense_floats(constant, view);
-  const float* data = source.data<float>() + (in_place ? view.offset : 0);
+  const bool in_place = view.dtype == dtype_ && !products_.is_conv;
+  const Tensor source = in_place ? constant : dense_elements(constant, view).converted(dtype_);
+  const std::byte* data = source.data() + (in_place ? view.offset * byte_size(dtype_) : 0);
   const Ints strides = in_place ? view.strides : dense_strides(view.sizes);
-  Tensor panels(DType::f32, {products_.count, padded(products_.columns), products_.depth});
+  const Slice whole{0, 0, segments_, segment_depth_};
+  Tensor panels(DType::f32, {panel_offset(products_.count, 0, whole)});
   for (int64_t product = 0; product < products_.count; ++product) {
     for (int64_t column = 0; column < products_.columns; column += width_) {
-      pack_panel(matrix(data, strides, product, 0, column), products_.depth, panel_columns(column),
-                 panels.data<float>() + panel_offset(product, column, 0), padded(panel_columns(column)));
+      pack_slice(data, strides, product, column, whole, panels.data<float>() + panel_offset(product, column, whole));
     }
   }
   return panels;
 }
 
 simd::Prefetch Gemm::packed_part(int64_t product, int64_t column, const Slice& slice) const {
-  return {reinterpret_cast<const float*>(packed_.get()) + panel_offset(product, column, slice.first),
-          slice.segments * slice.depth * padded(panel_columns(column)) * 4};
+  return {reinterpret_cast<const float*>(packed_.get()) + panel_offset(product, column, slice),
+          slice.segments * panel_rows(dtype_, slice.depth) * padded(panel_columns(column)) * 4};
 }
 
 simd::Prefetch Gemm::first_panel(int64_t product, int64_t column) const {
@@ -140,8 +161,9 @@ simd::Prefetch Gemm::first_panel(int64_t product, int64_t column) const {
 }
 
 simd::Prefetch Gemm::rows_after(const simd::RowTable& table, int64_t rows) const {
-  const auto* last = static_cast<const float*>(table.starts[(table.segments - 1) * table.stride + rows - 1]);
-  return {last + table.depth, rows * products_.row_footprint * 4};
+  const auto* last = static_cast<const std::byte*>(table.starts[(table.segments - 1) * table.stride + rows - 1]);
+  const auto bytes = static_cast<int64_t>(byte_size(dtype_));
+  return {last + table.depth * bytes, rows * products_.row_footprint * bytes};
 }
 
 void Gemm::multiply(const Launch& launch, int thread, const Job& job) const {
@@ -152,19 +174,18 @@ void Gemm::multiply(const Launch& launch, int thread, const Job& job) const {
     const bool is_last = &slice == &slices_.back();
     for (int64_t column = job.columns.first; column < end; column += width_) {
       const Target target = job.target.shifted(0, column - job.columns.first);
-      simd::Multiplication part{
-          .left = {table.starts + slice.first / table.depth * table.stride, table.stride, slice.segments, slice.depth,
-                   first_channel + slice.first % table.depth, table.padding},
-          .rows = job.rows,
-          .columns = panel_columns(column),
-          .out = target.out,
-          .out_stride = target.stride,
-          .continues = slice.first > 0,
-          .sums_in_pieces = products_.rows == 1,
-          .finish = is_last ? target.finish : simd::Finish{.bias = target.finish.bias}};
+      simd::Multiplication part{.dtype = dtype_,
+                                .left = {table.starts + slice.segment * table.stride, table.stride, slice.segments,
+                                         slice.depth, first_channel + slice.first, table.padding},
+                                .rows = job.rows,
+                                .columns = panel_columns(column),
+                                .out = target.out,
+                                .out_stride = target.stride,
+                                .continues = &slice != slices_.data(),
+                                .sums_in_pieces = products_.rows == 1,
+                                .finish = is_last ? target.finish : target.finish.only_bias()};
       if (right_) {
-        pack_panel(matrix(job.right, right_->strides(), job.product, slice.first, column), slice.segments * slice.depth,
-                   part.columns, panel_.in(launch, thread), padded(part.columns));
+        pack_slice(job.right, right_->strides(), job.product, column, slice, panel_.in(launch, thread));
         part.panel = panel_.in(launch, thread);
       } else {
         part.panel = static_cast<const float*>(packed_part(job.product, column, slice).start);
@@ -183,7 +204,8 @@ void Gemm::multiply(const Launch& launch, int thread, const Job& job) const {
 
 Tactics gemm_tactics(const Group& group, const SharedMachine& machine) {
   if (!fits_f32(group.anchor_type.dtype)) return {};
-  return {tactic_of<GemmStep>("gemm", group, machine)};
+  const bool is_bf16 = kernel_dtype(group.anchor_type.dtype) == DType::bf16;
+  return {tactic_of<GemmStep>(is_bf16 ? "bf16 gemm" : "gemm", group, machine)};
 }
 
 }  // namespace cutaway::cpu

@@ -11,29 +11,34 @@ class Producer {
  public:
   static bool suits(const Group& group) {
     if (!group.anchor || (!group.anchor->is<MatMul>() && !group.anchor->is<Conv>())) return false;
-    const std::optional<SimpleEpilogue> epilogue = simple_epilogue_in(group, DType::f32);
+    const std::optional<SimpleEpilogue> epilogue = simple_epilogue_in(group, kernel_dtype(group.anchor_type.dtype));
     return epilogue && !epilogue->residual && constant_operand(group, 1) != nullptr && Products(group).count == 1;
   }
 
   // Its inputs follow the `skipped` ones of the second layer.
   Producer(const Group& group, size_t skipped, int64_t most_rows, CpuStep& step, WeightStore& weights)
       : skipped_(step.number_inputs_from(skipped)),
-        left_(group.operands[0], Layout::unit_step, step),
-        rows_(group, left_.strides(), sizeof(float)),
+        left_(group.operands[0], Layout::unit_step, step, kernel_dtype(group.anchor_type.dtype)),
+        rows_(group, left_.strides(), left_.element_bytes()),
         gemm_(group, rows_, step, weights),
-        epilogue_(group, step, 0),
+        epilogue_(group, step, 0, gemm_.dtype()),
         zeros_(rows_.padding_elements()),
         table_(step.reserve_for_each_thread(rows_.scratch_bytes(most_rows))) {}
 
-  const float* fetch(const Launch& launch) const { return left_.fetch(own(launch)); }
+  const void* fetch(const Launch& launch) const { return left_.fetch<void>(own(launch)); }
 
-  void produce(const Launch& launch, int thread, const float* left, Span rows, float* out) const {
+  // With `halves` the rows go there, and `out` is scratch memory.
+  void produce(const Launch& launch, int thread, const void* left, Span rows, float* out,
+               Bf16* halves = nullptr) const {
+    Target target = epilogue_.divert(own(launch), out);
+    target.finish.halves.out = halves;
+    target.finish.halves.stride = halves != nullptr ? target.stride : 0;
     const simd::RowTable table = rows_.find(left, zeros_.data(), rows.first, rows.count, table_.in(launch, thread));
     gemm_.multiply(launch, thread,
                    {table,
                     rows.count,
                     {0, gemm_.products().columns},
-                    epilogue_.divert(own(launch), out),
+                    target,
                     /*weights_are_near=*/true,
                     gemm_.rows_after(table, rows.count)});
   }
@@ -105,12 +110,13 @@ class IntoDepthwiseStep final : public CpuStep {
       : CpuStep(machine),
         depthwise_(second, *this, weights),
         ring_(depthwise_.sizes(), *this),
-        epilogue_(second, *this, depthwise_.sizes().x.out * depthwise_.sizes().channels),
+        epilogue_(second, *this, depthwise_.sizes().x.out * depthwise_.sizes().channels,
+                  kernel_dtype(second.anchor_type.dtype)),
         producer_(first, second.inputs.size(), ring_.rows() * depthwise_.sizes().x.in, *this, weights) {}
 
   void run(const Launch& launch) const override {
     const ImageConv& conv = depthwise_.sizes();
-    const float* left = producer_.fetch(launch);
+    const void* left = producer_.fetch(launch);
     machine().share(conv.batch * conv.y.out, [&](Items& lines, int thread) {
       RowRing::Reader reader(ring_, launch, thread);
       while (const auto line = lines.next()) {
@@ -121,7 +127,7 @@ class IntoDepthwiseStep final : public CpuStep {
         });
         const Block block{*line * conv.x.out, 0, conv.x.out, conv.channels};
         const Target target = epilogue_.open(launch, thread, block);
-        depthwise_.run_row(*line % conv.y.out, reader, conv.channels, target);
+        depthwise_.run_row(*line % conv.y.out, reader, DType::f32, conv.channels, target);
         epilogue_.close(launch, thread, block, target);
       }
     });
@@ -139,20 +145,24 @@ class IntoProductStep final : public CpuStep {
   IntoProductStep(const Group& first, const Group& second, const SharedMachine& machine, WeightStore& weights)
       : CpuStep(machine),
         gemm_(second, RowFinder(second, second.operands[0].strides, sizeof(float)), *this, weights),
-        epilogue_(second, *this, kRows * gemm_.products().columns),
+        epilogue_(second, *this, kRows * gemm_.products().columns, gemm_.dtype()),
         between_(reserve_for_each_thread(kRows * gemm_.products().depth * sizeof(float))),
+        halves_(reserve_for_each_thread(gemm_.dtype() == DType::bf16 ? between_.stride / 2 : 0)),
         producer_(first, second.inputs.size(), kRows, *this, weights) {}
 
   void run(const Launch& launch) const override {
     const Products& sizes = gemm_.products();
-    const float* left = producer_.fetch(launch);
+    const void* left = producer_.fetch(launch);
     machine().share(divide_up(sizes.rows, kRows), [&](Items& items, int thread) {
       float* between = between_.in(launch, thread);
+      Bf16* halves = gemm_.dtype() == DType::bf16 ? halves_.in<Bf16>(launch, thread) : nullptr;
       std::array<const void*, kRows> starts;
-      for (int64_t row = 0; row < kRows; ++row) starts[row] = between + row * sizes.depth;
+      for (int64_t row = 0; row < kRows; ++row) {
+        starts[row] = halves != nullptr ? static_cast<void*>(halves + row * sizes.depth) : between + row * sizes.depth;
+      }
       while (const auto item = items.next()) {
         const Block block{*item * kRows, 0, std::min(kRows, sizes.rows - *item * kRows), sizes.columns};
-        producer_.produce(launch, thread, left, {block.row, block.rows}, between);
+        producer_.produce(launch, thread, left, {block.row, block.rows}, between, halves);
         const Target target = epilogue_.open(launch, thread, block);
         gemm_.multiply(launch, thread,
                        {{.starts = starts.data(), .depth = sizes.depth}, block.rows, {0, sizes.columns}, target});
@@ -167,12 +177,14 @@ class IntoProductStep final : public CpuStep {
   Gemm gemm_;
   Epilogue epilogue_;
   Region between_;
+  Region halves_;
   Producer producer_;
 };
 
 // Whether the second group reads all of the first one's result, row for row, and only as its left operand.
 bool feeds(const Group& first, const Group& second) {
-  if (!second.anchor || second.operands.size() != 2 || second.anchor_type.dtype != DType::f32) return false;
+  if (!second.anchor || second.operands.size() != 2 || second.anchor_type.dtype != first.anchor_type.dtype)
+    return false;
   const View& view = second.operands[0];
   return second.inputs[view.buffer] == first.outputs[0] && is_read_once(second, 0) && view.is_dense() &&
          view.sizes.back() == first.kernel.extents[1] && product(view.sizes) == product(first.kernel.extents);
@@ -201,8 +213,9 @@ Tactics joined_tactics(const Group& first, const Group& second, const SharedMach
   if (!Producer::suits(first) || !feeds(first, second)) return {};
   // It pays where the tensor between them would leave the cache, and the weights would not.
   const int64_t cache = machine->cache_bytes();
-  const auto weight_bytes = [](const Group& group) { return product(group.operands[1].sizes) * 4; };
-  if (product(first.kernel.extents) * 4 < cache / 2 * machine->threads() ||
+  const auto bytes = static_cast<int64_t>(byte_size(first.anchor_type.dtype));
+  const auto weight_bytes = [&](const Group& group) { return product(group.operands[1].sizes) * bytes; };
+  if (product(first.kernel.extents) * bytes < cache / 2 * machine->threads() ||
       weight_bytes(first) + weight_bytes(second) > cache / 2 || !winograd_tactics(first, machine).empty()) {
     return {};
   }

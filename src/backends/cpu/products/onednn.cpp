@@ -36,6 +36,11 @@ const dnnl::engine& engine() {
   return instance;
 }
 
+bool has_instructions(dnnl::cpu_isa set) {
+  const auto needed = static_cast<unsigned>(set);
+  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & needed) == needed;
+}
+
 Descriptor describe(const Ints& sizes, DType dtype, const Ints& strides) {
   return {sizes, dtype == DType::bf16 ? dnnl::memory::data_type::bf16 : dnnl::memory::data_type::f32, strides};
 }
@@ -215,10 +220,7 @@ std::string onednn_version() {
   return formatted("{}.{}.{}", version.major, version.minor, version.patch);
 }
 
-bool onednn_has_native_bf16() {
-  const auto needed = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_bf16);
-  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & needed) == needed;
-}
+bool onednn_has_amx() { return has_instructions(dnnl::cpu_isa::avx512_core_amx); }
 
 void limit_onednn([[maybe_unused]] std::string_view instruction_set) {
 #if defined(__x86_64__)  // Elsewhere oneDNN refuses the call.
@@ -233,7 +235,7 @@ Tactics onednn_tactics(const Group& group, const SharedMachine& machine, DType d
     try {
       auto step = std::make_unique<OnednnStep>(group, machine, weights, dtype);
       // Its reference kernels are hundreds of times slower than ours. They stand in for bf16 in tests.
-      const bool is_emulated = dtype == DType::bf16 && !onednn_has_native_bf16();
+      const bool is_emulated = dtype == DType::bf16 && !has_instructions(dnnl::cpu_isa::avx512_core_bf16);
       return step->source().find("ref") == std::string::npos || is_emulated ? std::move(step) : nullptr;
     } catch (const dnnl::error& error) {
       log_detail("oneDNN refuses {}: {}", title(group), error.what());

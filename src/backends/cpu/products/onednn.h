@@ -7,7 +7,7 @@
 namespace cutaway::cpu {
 
 std::string onednn_version();
-bool onednn_has_native_bf16();
+bool onednn_has_amx();
 void limit_onednn(std::string_view instruction_set);  // It takes effect only before oneDNN's first use.
 
 }  // namespace cutaway::cpu

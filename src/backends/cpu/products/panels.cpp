@@ -1,6 +1,8 @@
 #include "backends/cpu/products/panels.h"
 
 #include <algorithm>
+#include <array>
+#include <cstring>
 
 #include "backends/cpu/simd/tiles.h"
 
@@ -18,10 +20,27 @@ int64_t best_panel_width(int64_t columns) {
 
 void pack_panel(const Tile& matrix, int64_t rows, int64_t columns, float* panel, int64_t stride) {
   const int64_t padded = round_up(columns, simd::vector_unit().lanes);
-  for (int64_t row = 0; padded > columns && row < rows; ++row) {
+  for (int64_t row = 0; padded > columns && row < panel_rows(matrix.dtype, rows); ++row) {
     std::fill(panel + row * stride + columns, panel + row * stride + padded, 0.0F);
   }
-  simd::find_conversion(DType::f32, DType::f32)({{panel, stride}, {matrix}, rows, columns});
+  const TileFunction copy_words = simd::find_conversion(DType::f32, DType::f32);
+  if (matrix.dtype == DType::f32) return copy_words({{panel, stride}, {matrix}, rows, columns});
+
+  int64_t row = 0;
+  if (matrix.row_stride == 1 && matrix.step % 2 == 0 && rows > 1) {  // The pairs are there already.
+    copy_words({{panel, stride}, {Tile{matrix.data, 1, matrix.step / 2}}, rows / 2, columns});
+    row = rows / 2 * 2;
+  }
+  for (; row < rows; row += 2) {
+    const Bf16* first = matrix.row<Bf16>(row);
+    const Bf16* second = row + 1 < rows ? matrix.row<Bf16>(row + 1) : nullptr;
+    float* words = panel + row / 2 * stride;
+    if (matrix.step == 1) simd::pair_rows(first, second, columns, words);
+    for (int64_t c = 0; matrix.step != 1 && c < columns; ++c) {
+      const std::array pair{first[c * matrix.step], second != nullptr ? second[c * matrix.step] : Bf16{}};
+      std::memcpy(words + c, pair.data(), sizeof(float));
+    }
+  }
 }
 
 Tensor dense_elements(const Tensor& constant, const View& view) {

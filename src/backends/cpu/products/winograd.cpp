@@ -79,8 +79,8 @@ class WinogradStep final : public CpuStep {
         conv_(*ImageConv::of(group)),
         plan_(conv_, *machine, size),
         lanes_(simd::vector_unit().lanes),
-        input_(group.operands[0], Layout::unit_step, *this),
-        epilogue_(group, *this, size * conv_.x.out * plan_.width),
+        input_(group.operands[0], Layout::unit_step, *this, kernel_dtype(group.anchor_type.dtype)),
+        epilogue_(group, *this, size * conv_.x.out * plan_.width, input_.dtype()),
         zeros_(conv_.channels),
         // An odd number of cache lines keeps one tile's points out of each other's cache sets.
         input_stride_(round_up(plan_.block_tiles() * conv_.channels, 32) + 16),
@@ -96,7 +96,7 @@ class WinogradStep final : public CpuStep {
   }
 
   void run(const Launch& launch) const override {
-    const float* input = input_.fetch(launch);
+    const auto* input = input_.fetch<std::byte>(launch);
     machine().share(plan_.blocks * plan_.panels, [&](Items& items, int thread) {
       int64_t transformed = -1;
       while (const auto item = items.next()) {
@@ -139,24 +139,26 @@ class WinogradStep final : public CpuStep {
     return result;
   }
 
-  void transform_inputs(const Launch& launch, int thread, const float* input, const Span& tiles) const {
+  void transform_inputs(const Launch& launch, int thread, const std::byte* input, const Span& tiles) const {
     const ImageStrides strides(input_.strides());
     const int side = plan_.size + 2;
-    std::array<const float*, kMostPoints> pixels;
+    const int64_t bytes = input_.element_bytes();
+    const void* zeros = zeros_.data();
+    std::array<const void*, kMostPoints> pixels;
     for (int64_t i = 0; i < tiles.count; ++i) {
       const int64_t line = (tiles.first + i) / plan_.across;
       const int64_t top = line % plan_.down * plan_.size - conv_.y.pad;
       const int64_t left = (tiles.first + i) % plan_.across * plan_.size - conv_.x.pad;
-      const float* image = input + line / plan_.down * strides.image;
-      const float** pixel = pixels.data();
+      const std::byte* image = input + line / plan_.down * strides.image * bytes;
+      const void** pixel = pixels.data();
       for (int64_t y = top; y < top + side; ++y) {
         for (int64_t x = left; x < left + side; ++x) {
           const bool is_inside = y >= 0 && y < conv_.y.in && x >= 0 && x < conv_.x.in;
-          *pixel++ = is_inside ? image + y * strides.row + x * strides.pixel : zeros_.data();
+          *pixel++ = is_inside ? image + (y * strides.row + x * strides.pixel) * bytes : zeros;
         }
       }
       float* points = inputs_.in(launch, thread) + i * conv_.channels;
-      simd::winograd_input(plan_.size, pixels.data(), conv_.channels, points, input_stride_);
+      simd::winograd_input(plan_.size, input_.dtype(), pixels.data(), conv_.channels, points, input_stride_);
       table_.in<const void*>(launch, thread)[i] = points;
     }
   }
@@ -192,9 +194,9 @@ class WinogradStep final : public CpuStep {
       const Target target = epilogue_.open(launch, thread, block);
       for (int64_t x = 0; x < block.rows; x += size) {
         const Target part = target.shifted(x, 0);
-        simd::winograd_output(plan_.size, {sums_.in(launch, thread) + (i + x / size) * plan_.width, sum_stride_,
-                                           part.out, conv_.x.out * part.stride, part.stride, height,
-                                           std::min(size, block.rows - x), block.columns, part.finish});
+        simd::winograd_output(
+            plan_.size, {sums_.in(launch, thread) + (i + x / size) * plan_.width, sum_stride_, part.out, part.stride,
+                         conv_.x.out, height, std::min(size, block.rows - x), block.columns, part.finish});
       }
       for (int64_t y = 0; y < height; ++y, block.row += conv_.x.out) {
         epilogue_.close(launch, thread, block, target.shifted(y * conv_.x.out, 0));
@@ -243,7 +245,9 @@ Tactics winograd_tactics(const Group& group, const SharedMachine& machine) {
     return estimated_cost(*conv, plan.points * plan.tiles, plan.points, plan.points * plan.tiles);
   };
   const int size = cost_of(4) < cost_of(2) ? 4 : 2;
-  if (cost_of(size) > 0.85 * estimated_cost(*conv, kTaps * group.kernel.extents[0], kTaps, 0)) return {};
+  const double direct = estimated_cost(*conv, kTaps * group.kernel.extents[0], kTaps, 0);
+  // Its products stay in f32, as the transforms would magnify the errors of bf16, which multiplies twice as fast.
+  if (cost_of(size) > 0.85 * direct / (kernel_dtype(group.anchor_type.dtype) == DType::bf16 ? 2 : 1)) return {};
   return {tactic_of<WinogradStep>(formatted("winograd {}x{}", size, size), group, machine, size)};
 }
 

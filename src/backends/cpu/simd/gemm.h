@@ -19,6 +19,8 @@ struct VectorUnit {
 };
 VectorUnit vector_unit();
 
+bool has_bf16();  // Whether the kernels that take bf16 can run.
+
 // Where the left operand's rows lie. Each is made of `segments` runs of `depth` elements: a convolution has one for
 // each tap, so its patches are never copied.
 struct RowTable {
@@ -37,7 +39,9 @@ struct Prefetch {
 };
 
 // Some rows, times one panel of the right operand: [segments * depth, columns rounded up to whole vectors].
+// In bf16, each of a panel's words holds two neighbours along the depth, and an odd segment ends with a zero.
 struct Multiplication {
+  DType dtype = DType::f32;  // Of both operands. Only with bf16 may the finish have halves.
   RowTable left;
   const float* panel = nullptr;
   int64_t rows = 0;
@@ -51,5 +55,8 @@ struct Multiplication {
   Prefetch next;
 };
 void multiply(const Multiplication& job);
+
+// Makes a row of such words from two rows of bf16. `second` may be null, for zeros.
+void pair_rows(const Bf16* first, const Bf16* second, int64_t count, float* words);
 
 }  // namespace cutaway::cpu::simd

@@ -12,6 +12,9 @@
 
 #include <cstdint>
 #include <limits>
+#include <type_traits>
+
+#include "backends/cpu/tile.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace cutaway::cpu::simd::HWY_NAMESPACE {
@@ -27,6 +30,10 @@ inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 HWY_INLINE Floats splat(float value) { return hn::Set(kFloats, value); }
 HWY_INLINE Floats load(const float* from) { return hn::LoadU(kFloats, from); }
 HWY_INLINE void store(Floats x, float* to) { hn::StoreU(x, kFloats, to); }
+HWY_INLINE void store_two(Floats first, Floats second, float* to) {
+  store(first, to);
+  store(second, to + kLanes);
+}
 
 // These touch only the first `count` lanes, if that is fewer than all. Without masks the code for that is long, so it
 // stays out of line.
@@ -39,10 +46,49 @@ CUTAWAY_PARTIAL Floats load_some(const float* from, int64_t count) { return hn::
 CUTAWAY_PARTIAL void store_some(Floats x, float* to, int64_t count) { hn::StoreN(x, kFloats, to, count); }
 #undef CUTAWAY_PARTIAL
 
-HWY_INLINE Floats load(const float* from, int64_t count) {
+// Only AVX-512 has kernels for bf16, and they run only where has_bf16(). Highway has its instructions only in targets
+// that need much else besides. The other targets never reach these.
+inline constexpr bool kMayHaveBf16 = kLanes == 16;
+using Half = std::conditional_t<kMayHaveBf16, Bf16, float>;  // Saves the other targets a kernel for bf16.
+#if HWY_TARGET <= HWY_AVX3
+inline constexpr hn::Rebind<uint16_t, decltype(kFloats)> kHalves;
+using Halves = hn::Vec<decltype(kHalves)>;
+
+HWY_INLINE Floats widened(Halves x) { return hn::BitCast(kFloats, hn::ShiftLeft<16>(hn::PromoteTo(kIntegers, x))); }
+HWY_INLINE Halves rounded(Floats x) {
+  Halves result;
+  asm("vcvtneps2bf16 %1, %0" : "=v"(result.raw) : "v"(x.raw));
+  return result;
+}
+HWY_INLINE Floats load(const Bf16* from) {
+  return widened(hn::LoadU(kHalves, reinterpret_cast<const uint16_t*>(from)));
+}
+HWY_INLINE Floats load_some(const Bf16* from, int64_t count) {
+  return widened(hn::LoadN(kHalves, reinterpret_cast<const uint16_t*>(from), count));
+}
+HWY_INLINE void store(Floats x, Bf16* to) { hn::StoreU(rounded(x), kHalves, reinterpret_cast<uint16_t*>(to)); }
+HWY_INLINE void store_some(Floats x, Bf16* to, int64_t count) {
+  hn::StoreN(rounded(x), kHalves, reinterpret_cast<uint16_t*>(to), count);
+}
+HWY_INLINE void store_two(Floats first, Floats second, Bf16* to) {
+  Floats both;
+  asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(both.raw) : "v"(first.raw), "v"(second.raw));
+  store(both, reinterpret_cast<float*>(to));
+}
+#else
+HWY_INLINE Floats load(const Bf16* /*from*/) { __builtin_trap(); }
+HWY_INLINE Floats load_some(const Bf16* /*from*/, int64_t /*count*/) { __builtin_trap(); }
+HWY_INLINE void store(Floats /*x*/, Bf16* /*to*/) { __builtin_trap(); }
+HWY_INLINE void store_some(Floats /*x*/, Bf16* /*to*/, int64_t /*count*/) { __builtin_trap(); }
+HWY_INLINE void store_two(Floats /*first*/, Floats /*second*/, Bf16* /*to*/) { __builtin_trap(); }
+#endif
+
+template <class T>
+HWY_INLINE Floats load(const T* from, int64_t count) {
   return HWY_LIKELY(count >= kLanes) ? load(from) : load_some(from, count);
 }
-HWY_INLINE void store(Floats x, float* to, int64_t count) {
+template <class T>
+HWY_INLINE void store(Floats x, T* to, int64_t count) {
   if (HWY_LIKELY(count >= kLanes)) return store(x, to);
   store_some(x, to, count);
 }

@@ -248,26 +248,68 @@ void convert_rows(const TileCall& call) {
   }
 }
 
-// From i32, with any strides.
-void narrow_to_bytes(const TileCall& call) {
-  constexpr hn::Rebind<uint8_t, decltype(kFloats)> kBytes;
+// With any strides. `Formula` takes a vector of words to one of narrow elements.
+template <class From, class To, class Formula>
+void narrow_strided(const TileCall& call) {
+  constexpr hn::Rebind<From, decltype(kFloats)> kFrom;
+  constexpr hn::Rebind<To, decltype(kFloats)> kTo;
   const Tile in = call.in[0];
   const Tile out = call.out;
-  const int64_t columns = call.columns;
-  if (!interleaves_three(call) || columns < kLanes) {
-    for (int64_t r = 0; r < call.rows; ++r) {
-      for (int64_t c = 0; c < columns; ++c) out.row<uint8_t>(r)[c * out.step] = in.row<uint32_t>(r)[c * in.step];
+  if (interleaves_three(call) && call.columns >= kLanes) {
+    for (int64_t next = 0; next < call.columns; next += kLanes) {
+      const int64_t c = std::min(next, call.columns - kLanes);
+      const auto plane = [&](int r) HWY_ATTR { return Formula{}(hn::LoadU(kFrom, in.row<From>(r) + c), kTo); };
+      hn::StoreInterleaved3(plane(0), plane(1), plane(2), kTo, out.row<To>(0) + 3 * c);
     }
     return;
   }
-  for (int64_t next = 0; next < columns; next += kLanes) {
-    const int64_t c = std::min(next, columns - kLanes);
-    const auto plane = [&](int r) HWY_ATTR {
-      return hn::TruncateTo(kBytes, hn::LoadU(hn::ScalableTag<uint32_t>(), in.row<uint32_t>(r) + c));
-    };
-    hn::StoreInterleaved3(plane(0), plane(1), plane(2), kBytes, out.row<uint8_t>(0) + 3 * c);
+  // Squares of words are copied so that their rows lie as the result's do.
+  const bool turns = out.step != 1 && out.row_stride == 1;
+  const Tile from = turns ? Tile{in.data, in.step, in.row_stride} : in;
+  const Tile to = turns ? Tile{out.data, out.step, out.row_stride} : out;
+  const int64_t rows = turns ? call.columns : call.rows;
+  const int64_t columns = turns ? call.rows : call.columns;
+  HWY_ALIGN From words[kLanes * kLanes] = {};
+  HWY_ALIGN To narrow[kLanes];
+  for (int64_t top = 0; top < rows; top += kLanes) {
+    for (int64_t c = 0; c < columns; c += kLanes) {
+      const int64_t height = std::min(kLanes, rows - top);
+      const int64_t width = std::min(kLanes, columns - c);
+      copy_words(
+          {{words, kLanes}, {Tile{from.row<From>(top) + c * from.step, from.row_stride, from.step}}, height, width});
+      for (int64_t r = 0; r < height; ++r) {
+        const auto x = Formula{}(hn::Load(kFrom, words + r * kLanes), kTo);
+        To* row = to.row<To>(top + r) + c * to.step;
+        to.step == 1 ? hn::StoreN(x, kTo, row, width) : hn::Store(x, kTo, narrow);
+        for (int64_t i = 0; to.step != 1 && i < width; ++i) row[i * to.step] = narrow[i];
+      }
+    }
   }
 }
+
+// From f16 or bf16, with any strides, to rows with a step of 1.
+template <class From>
+void widen_strided(const TileCall& call) {
+  constexpr hn::Rebind<From, decltype(kFloats)> kFrom;
+  const Tile in = call.in[0];
+  HWY_ALIGN uint16_t halves[kLanes] = {};
+  for (int64_t r = 0; r < call.rows; ++r) {
+    for (int64_t c = 0; c < call.columns; c += kLanes) {
+      const int64_t width = std::min(kLanes, call.columns - c);
+      for (int64_t i = 0; i < width; ++i) halves[i] = in.row<uint16_t>(r)[(c + i) * in.step];
+      const auto bits = hn::Load(hn::RebindToUnsigned<decltype(kFrom)>(), halves);
+      store(hn::PromoteTo(kFloats, hn::BitCast(kFrom, bits)), call.out.row<float>(r) + c, width);
+    }
+  }
+}
+
+template <class To>
+struct ToHalf {
+  template <class D>
+  HWY_INLINE auto operator()(Floats x, D bits) const {
+    return hn::BitCast(bits, hn::DemoteTo(hn::Rebind<To, D>(), x));
+  }
+};
 
 #define CUTAWAY_CONVERSION(From, To, formula) convert_rows<From, To, decltype([](auto x, auto to) { return formula; })>
 
@@ -284,7 +326,16 @@ TileFunction find_fold(Fn fn, DType operand) {
   return fn == Fn::add ? fold_rows<Fn::add> : fn == Fn::min ? fold_rows<Fn::min> : fold_rows<Fn::max>;
 }
 
-TileFunction find_byte_scatter() { return narrow_to_bytes; }
+TileFunction find_strided_conversion(DType from, DType to) {
+  using enum DType;
+  if (from == i32 && (to == u8 || to == i8)) {
+    return narrow_strided<uint32_t, uint8_t, decltype([](auto x, auto bytes) { return hn::TruncateTo(bytes, x); })>;
+  }
+  if (from == f32 && to == bf16) return narrow_strided<float, uint16_t, ToHalf<hwy::bfloat16_t>>;
+  if (from == f32 && to == f16) return narrow_strided<float, uint16_t, ToHalf<hwy::float16_t>>;
+  if (from == bf16 && to == f32) return widen_strided<hwy::bfloat16_t>;
+  return from == f16 && to == f32 ? widen_strided<hwy::float16_t> : nullptr;
+}
 
 TileFunction find_conversion(DType from, DType to) {
   using enum DType;
@@ -318,12 +369,14 @@ namespace cutaway::cpu::simd {
 
 HWY_EXPORT(find_map);
 HWY_EXPORT(find_fold);
-HWY_EXPORT(find_byte_scatter);
+HWY_EXPORT(find_strided_conversion);
 HWY_EXPORT(find_conversion);
 
 TileFunction find_map(Fn fn, DType operands) { return HWY_DYNAMIC_DISPATCH(find_map)(fn, operands); }
 TileFunction find_fold(Fn fn, DType operand) { return HWY_DYNAMIC_DISPATCH(find_fold)(fn, operand); }
-TileFunction find_byte_scatter() { return HWY_DYNAMIC_DISPATCH(find_byte_scatter)(); }
+TileFunction find_strided_conversion(DType from, DType to) {
+  return HWY_DYNAMIC_DISPATCH(find_strided_conversion)(from, to);
+}
 TileFunction find_conversion(DType from, DType to) { return HWY_DYNAMIC_DISPATCH(find_conversion)(from, to); }
 
 }  // namespace cutaway::cpu::simd

@@ -11,6 +11,7 @@ TileFunction find_fold(Fn fn, DType operand);  // For operands with a step of 1.
 // For rows with steps of 1. A copy of f32 or i32 is also fast where it transposes, and takes any strides.
 TileFunction find_conversion(DType from, DType to);
 
-TileFunction find_byte_scatter();  // From i32 to u8 or i8, with any strides.
+// For any strides, but that a result in f32 must have a step of 1.
+TileFunction find_strided_conversion(DType from, DType to);
 
 }  // namespace cutaway::cpu::simd
