@@ -16,6 +16,7 @@ Tactics onednn_tactics(const Group& group, const SharedMachine& machine, DType d
 // Those with VNNI run on any processor, slowly, so that they can be tested there.
 Tactics integer_tactics(const Group& group, const SharedMachine& machine, bool with_vnni);
 Tactic byte_pairs_tactic(const Group& group, const SharedMachine& machine);  // One of those without.
+Tactic integer_depthwise_tactic(const Group& group, const SharedMachine& machine, bool with_vnni);
 Tactics joined_tactics(const Group& first, const Group& second, const SharedMachine& machine);
 Tactics attention_tactics(const Group& group, const SharedMachine& machine);
 Tactics norm_tactics(const Group& group, const SharedMachine& machine);

@@ -9,7 +9,7 @@ using testing::ElementsAre;
 Value quantised(Value x, double scale, int zero) { return cast(clamp(map(Fn::round, x / scale) + zero, 0, 255), u8); }
 Value dequantised(Value x, double scale, int zero) { return (cast(x, f32) - zero) * scale; }
 
-constexpr int kEpilogues = 6;
+constexpr int kEpilogues = 8;
 
 // The sums as they are, and what Q/DQ models do with them.
 Value with_epilogue(Graph& graph, Value sums, int kind) {
@@ -22,6 +22,8 @@ Value with_epilogue(Graph& graph, Value sums, int kind) {
   if (kind == 2) return quantised(map(Fn::relu, y), 0.013, 5);
   if (kind == 3) return quantised(y + residual(), 0.023, 100);
   if (kind == 4) return quantised(residual() + dequantised(quantised(y, 0.0213, 120), 0.0213, 120), 0.0171, 0);
+  if (kind == 5) return quantised(clamp(y, -0.5, 0.75), 0.013, 100);
+  if (kind == 6) return quantised(y, 1e-12, 7);  // The quotient overflows i32.
   return quantised(map(Fn::gelu, y), 0.013, 20);
 }
 
@@ -44,6 +46,7 @@ TEST(CpuInteger, MultipliesMatrices) {
   check(MatMul{}, {83, 21}, {21, 150}, "int8 gemm");
   check(MatMul{}, {1, 4}, {4, 1000}, "int8 gemm");
   check(MatMul{}, {2, 7, 130}, {130, 33}, "int8 gemm");
+  for (const int64_t columns : {16, 24, 32, 48, 96}) check(MatMul{}, {columns / 8 + 1, 16}, {16, columns}, "int8 gemm");
 }
 
 void expect_exact(const Op& op, const Tensor& x, const Tensor& weights) {
@@ -88,6 +91,10 @@ TEST(CpuInteger, Convolves) {
   check(Conv{window(2, 1, 1), 2}, {1, 5, 6, 36}, {38, 3, 3, 18}, "int8 gemm");
   check(Conv{window(2, 2, 1), 21}, {2, 13, 17, 21}, {21, 3, 3, 1}, "int8 depthwise");
   check(Conv{window(2, 1, 1), 16}, {1, 4, 25, 16}, {16, 3, 3, 1}, "int8 depthwise");
+  for (const Window& how : {window(2, 1, 1), window(2, 2, 0), Window{{3, 2}, {2, 1}, {0, 4}, {1, 2}}}) {
+    check(Conv{how, 150}, {2, 7, 8, 150}, {150, 3, 3, 1}, "int8 depthwise");
+  }
+  check(Conv{window(2, 1, 1), 64}, {1, 1, 1, 64}, {64, 3, 3, 1}, "int8 depthwise");
   check(Conv{window(2, 1, 4, 2), 150}, {1, 5, 40, 150}, {150, 5, 5, 1}, "int8 depthwise");
 }
 

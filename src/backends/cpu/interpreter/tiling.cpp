@@ -57,7 +57,7 @@ double cost_of(const Kernel& kernel, const Tiling& tiling, const AxisSteps& rows
     if (!rows.is_regular(instruction)) cost += 40 / width;
     const int64_t stride = std::abs(*columns.stride(instruction.index));
     const double scattered = instruction.kind == Kind::store ? 6 : 3;  // Each element is in another cache line.
-    if (stride > 1) cost += stride < 8 || rows.stride(instruction.index) == 1 ? 1 : scattered;
+    if (stride > 1) cost += rows.stride(instruction.index) == 1 ? 0.5 : stride < 8 ? 1 : scattered;
   }
   return cost;
 }

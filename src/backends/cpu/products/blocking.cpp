@@ -38,9 +38,11 @@ Blocking::Blocking(const Products& products, const Machine& machine, int64_t pan
 
   if (weight_bytes <= cache / 3 && products.rows >= products.columns) {
     // The weights stay in the cache, and the rows stream past them in small blocks.
-    constexpr int64_t kTilesInBlock = 8;
+    constexpr int64_t kBlockBytes = 24 << 10;  // Of both the rows and their results.
+    const int64_t tile_bytes = tile_rows_ * (row_bytes + products.columns * element_bytes);
+    const int64_t tiles_in_block = std::clamp<int64_t>(kBlockBytes / tile_bytes, 8, 32);
     streams_rows_ = true;
-    row_blocks_ = round_up(divide_up(tiles, kTilesInBlock), threads);
+    row_blocks_ = round_up(divide_up(tiles, tiles_in_block), threads);
   } else {
     // A block of rows stays in the cache, and the weights stream past it. Few blocks mean few trips to memory.
     constexpr int64_t kEnoughRows = 256;

@@ -35,7 +35,7 @@ void pack_panel(const Tile& matrix, int64_t rows, int64_t columns, float* panel,
     const Bf16* first = matrix.row<Bf16>(row);
     const Bf16* second = row + 1 < rows ? matrix.row<Bf16>(row + 1) : nullptr;
     float* words = panel + row / 2 * stride;
-    if (matrix.step == 1) simd::pair_rows(first, second, columns, words);
+    if (matrix.step == 1) simd::interleave_rows(first, second, columns, words);
     for (int64_t c = 0; matrix.step != 1 && c < columns; ++c) {
       const std::array pair{first[c * matrix.step], second != nullptr ? second[c * matrix.step] : Bf16{}};
       std::memcpy(words + c, pair.data(), sizeof(float));

@@ -190,9 +190,20 @@ class Collapser {
 
 }  // namespace
 
-Requantiser::Requantiser(const Group& group, CpuStep& step) : columns_(group.kernel.extents[1]) {
+std::optional<Requantiser::Formula> Requantiser::formula_of(const Group& group) {
   constexpr size_t kLongestBody = 48;  // The search takes each path anew.
-  if (group.kernel.body.size() <= kLongestBody) formula_ = Collapser(group).run();
+  std::optional<Formula> formula = group.kernel.body.size() <= kLongestBody ? Collapser(group).run() : std::nullopt;
+  if (!formula) return std::nullopt;
+  const auto are_below = [](const std::vector<float>& numbers, float bound) {
+    return std::ranges::all_of(numbers, [&](float number) { return std::abs(number) < bound; });
+  };
+  formula->suits_registers =
+      formula->constants.out.dtype == DType::u8 && are_below(formula->scale, 0.5F) && are_below(formula->bias, 1e9F);
+  return formula;
+}
+
+Requantiser::Requantiser(const Group& group, CpuStep& step)
+    : columns_(group.kernel.extents[1]), formula_(formula_of(group)) {
   if (formula_) return;
   program_.emplace(group.kernel, DType::i32);
   scratch_ = step.reserve_for_each_thread(program_->scratch_bytes());
@@ -200,9 +211,18 @@ Requantiser::Requantiser(const Group& group, CpuStep& step) : columns_(group.ker
 
 void Requantiser::run(const Launch& launch, int thread, const Block& block, const Tile& sums) const {
   if (program_) return program_->run_block(launch, scratch_.in(launch, thread), block, sums);
+  simd::Rescaling job = rescaling(launch, block);
+  job.sums = sums;
+  simd::rescale(job);
+}
+
+std::optional<simd::Rescaling> Requantiser::in_registers(const Launch& launch, const Block& block) const {
+  return formula_ && formula_->suits_registers ? std::optional(rescaling(launch, block)) : std::nullopt;
+}
+
+simd::Rescaling Requantiser::rescaling(const Launch& launch, const Block& block) const {
   simd::Rescaling job = formula_->constants;
   const int64_t first = block.row * columns_ + block.column;
-  job.sums = sums;
   job.scale = formula_->scale.data() + block.column;
   job.bias = formula_->bias.data() + block.column;
   if (formula_->residual) job.residual = static_cast<const uint8_t*>(launch.inputs[*formula_->residual]) + first;
@@ -210,7 +230,7 @@ void Requantiser::run(const Launch& launch, int thread, const Block& block, cons
   job.out.row_stride = columns_;
   job.rows = block.rows;
   job.columns = block.columns;
-  simd::rescale(job);
+  return job;
 }
 
 }  // namespace cutaway::cpu

@@ -19,14 +19,22 @@ class Requantiser {
   // Each row of `sums` must be readable up to a whole vector.
   void run(const Launch& launch, int thread, const Block& block, const Tile& sums) const;
 
+  // The rescaling of `block`, but for its sums, if a kernel can do it in its registers: it gives bytes, and overflows
+  // nothing on the way.
+  std::optional<simd::Rescaling> in_registers(const Launch& launch, const Block& block) const;
+
   struct Formula {
     simd::Rescaling constants;
     std::vector<float> scale;
     std::vector<float> bias;
     std::optional<int> residual;  // A position in Group::inputs.
+    bool suits_registers = false;
   };
+  static std::optional<Formula> formula_of(const Group& group);
 
  private:
+  simd::Rescaling rescaling(const Launch& launch, const Block& block) const;
+
   int64_t columns_;
   std::optional<Formula> formula_;
   std::optional<Program> program_;

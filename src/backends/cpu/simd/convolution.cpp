@@ -156,7 +156,8 @@ void groups_of(const Pixels& job) {
 void depthwise_any(const Pixels& job) {
   if (job.group >= kLanes) return groups_of<Groups::of_vectors>(job);
   if (job.group > 1) return groups_of<Groups::of_lanes>(job);
-  (job.dtype == DType::bf16 ? depthwise_of<Half> : depthwise_of<float>)(job);
+  if (job.dtype == DType::bf16) return depthwise_of<Half>(job);
+  depthwise_of<float>(job);
 }
 
 constexpr float kRootHalf = 0.707106781F;

@@ -246,10 +246,11 @@ bool has_bf16() {
 }
 
 void multiply(const Multiplication& job) {
-  (job.dtype == DType::bf16 ? multiply_rows<Half> : multiply_rows<float>)(job);
+  if (job.dtype == DType::bf16) return multiply_rows<Half>(job);
+  multiply_rows<float>(job);
 }
 
-void pair_rows(const Bf16* first, const Bf16* second, int64_t count, float* words) {
+void interleave_rows(const Bf16* first, const Bf16* second, int64_t count, float* words) {
   for (int64_t c = 0; c < count; c += kLanes) {
     const auto low = hn::ShiftRight<16>(hn::BitCast(hn::ScalableTag<uint32_t>(), load(first + c, count - c)));
     const Floats high = second != nullptr ? load(second + c, count - c) : splat(0);
@@ -266,13 +267,13 @@ namespace cutaway::cpu::simd {
 HWY_EXPORT(vector_unit);
 HWY_EXPORT(has_bf16);
 HWY_EXPORT(multiply);
-HWY_EXPORT(pair_rows);
+HWY_EXPORT(interleave_rows);
 
 VectorUnit vector_unit() { return HWY_DYNAMIC_DISPATCH(vector_unit)(); }
 bool has_bf16() { return HWY_DYNAMIC_DISPATCH(has_bf16)(); }
 void multiply(const Multiplication& job) { HWY_DYNAMIC_DISPATCH(multiply)(job); }
-void pair_rows(const Bf16* first, const Bf16* second, int64_t count, float* words) {
-  HWY_DYNAMIC_DISPATCH(pair_rows)(first, second, count, words);
+void interleave_rows(const Bf16* first, const Bf16* second, int64_t count, float* words) {
+  HWY_DYNAMIC_DISPATCH(interleave_rows)(first, second, count, words);
 }
 
 }  // namespace cutaway::cpu::simd

@@ -57,6 +57,6 @@ struct Multiplication {
 void multiply(const Multiplication& job);
 
 // Makes a row of such words from two rows of bf16. `second` may be null, for zeros.
-void pair_rows(const Bf16* first, const Bf16* second, int64_t count, float* words);
+void interleave_rows(const Bf16* first, const Bf16* second, int64_t count, float* words);
 
 }  // namespace cutaway::cpu::simd

@@ -1,6 +1,7 @@
 #include "backends/cpu/simd/tiles.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "backends/cpu/simd/targets.h"
@@ -206,11 +207,32 @@ bool interleaves_three(const TileCall& call) {
   return call.rows == 3 && call.in[0].step == 1 && call.out.step == 3 && call.out.row_stride == 1;
 }
 
-void interleave_three(const Tile in, float* out, int64_t columns) {
+// Calls `put(vector, its place)` for the words of three rows, taken in turn. As 3 and the lanes have no common factor,
+// one permutation of each row brings all its words to their lanes.
+template <class Put>
+HWY_INLINE void interleave_three(const Tile in, int64_t columns, const Put& put) {
+  static constexpr auto kTables = [] {
+    std::array<std::array<int32_t, kLanes>, 6> tables{};  // Each row's permutation, then each result's rows.
+    for (int word = 0; word < 3 * kLanes; ++word) {
+      tables[word % 3][word % kLanes] = word / 3;
+      tables[3 + word / kLanes][word % kLanes] = word % 3;
+    }
+    return tables;
+  }();
+  const auto is_from = [](int result, int row) HWY_ATTR {
+    return hn::RebindMask(kFloats, hn::LoadU(kIntegers, kTables[3 + result].data()) == hn::Set(kIntegers, row));
+  };
   for (int64_t next = 0; next < columns; next += kLanes) {
     const int64_t c = std::min(next, columns - kLanes);
-    hn::StoreInterleaved3(load(in.row<float>(0) + c), load(in.row<float>(1) + c), load(in.row<float>(2) + c), kFloats,
-                          out + 3 * c);
+    Floats rows[3];
+    CUTAWAY_UNROLL
+    for (int r = 0; r < 3; ++r) {
+      rows[r] = hn::TableLookupLanes(load(in.row<float>(r) + c), hn::SetTableIndices(kFloats, kTables[r].data()));
+    }
+    CUTAWAY_UNROLL
+    for (int i = 0; i < 3; ++i) {
+      put(hn::IfThenElse(is_from(i, 0), rows[0], hn::IfThenElse(is_from(i, 1), rows[1], rows[2])), 3 * c + i * kLanes);
+    }
   }
 }
 
@@ -218,7 +240,9 @@ void copy_words(const TileCall& call) {
   const Tile in = call.in[0];
   const Tile out = call.out;
   if (out.step == 1 && (in.step == 0 || in.step == 1)) return CUTAWAY_MAP(1, x)(call);
-  if (interleaves_three(call) && call.columns >= kLanes) return interleave_three(in, out.row<float>(0), call.columns);
+  if (interleaves_three(call) && call.columns >= kLanes) {
+    return interleave_three(in, call.columns, [&](Floats x, int64_t at) { store(x, out.row<float>(0) + at); });
+  }
   if (4 * std::min(call.rows, call.columns) > kLanes) {
     if (in.row_stride == 1 && out.step == 1) {
       return transpose_words(in.row<float>(0), in.step, out.row<float>(0), out.row_stride, call.columns, call.rows);
@@ -256,12 +280,9 @@ void narrow_strided(const TileCall& call) {
   const Tile in = call.in[0];
   const Tile out = call.out;
   if (interleaves_three(call) && call.columns >= kLanes) {
-    for (int64_t next = 0; next < call.columns; next += kLanes) {
-      const int64_t c = std::min(next, call.columns - kLanes);
-      const auto plane = [&](int r) HWY_ATTR { return Formula{}(hn::LoadU(kFrom, in.row<From>(r) + c), kTo); };
-      hn::StoreInterleaved3(plane(0), plane(1), plane(2), kTo, out.row<To>(0) + 3 * c);
-    }
-    return;
+    return interleave_three(in, call.columns, [&](Floats x, int64_t at) {
+      hn::StoreU(Formula{}(hn::BitCast(kFrom, x), kTo), kTo, out.row<To>(0) + at);
+    });
   }
   // Squares of words are copied so that their rows lie as the result's do.
   const bool turns = out.step != 1 && out.row_stride == 1;
