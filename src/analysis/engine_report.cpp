@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/render.h"
+#include "ir/size_name.h"
 #include "onnx/import.h"
 #include "onnx/modules.h"
 #include "onnx/source.h"
@@ -17,7 +18,7 @@ using report::Port;
 
 Port port_of(const std::string& name, const Type& type) {
   Port port{name, type.dtype, Names(), "LINEAR"};
-  for (const Size& size : type.shape) port.shape->push_back(to_string(size));
+  for (const Size& size : type.shape) port.shape->push_back(size_name(size));
   return port;
 }
 

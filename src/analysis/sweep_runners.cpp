@@ -85,7 +85,9 @@ void run_cells_on_ray(const std::vector<SweepCell>& cells, double timeout, const
   throw Error(codes::remote_failure, "Ray at `{}` left {} unmeasured", address,
               counted(static_cast<int64_t>(left), "cell"))
       .note("its client ended with {}:\n{}", *client.wait(), end_of(folder / "log"))
-      .help("check the address, and `pip install 'cutaway[ray]'` here and on each node; then the same command resumes");
+      .help(
+          "check the address, and that Ray and Cutaway are installed here and on each node; then the same command "
+          "resumes");
 }
 
 }  // namespace cutaway

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/render.h"
 #include "cli/command.h"
+#include "ir/size_name.h"
 
 namespace cutaway::v1 {
 namespace {
@@ -49,7 +50,7 @@ TensorInfo to_public(const cutaway::TensorInfo& tensor) {
   TensorInfo info{.name = tensor.name, .type = to_public(tensor.type.dtype)};
   for (const Size& size : tensor.type.shape) {
     info.shape.push_back(size.is_constant() ? size.value() : -1);
-    info.size_names.push_back(size.is_constant() ? "" : to_string(size));
+    info.size_names.push_back(size.is_constant() ? "" : size_name(size));
   }
   return info;
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/size_name.h"
+
 namespace cutaway::cli {
 namespace {
 
@@ -11,7 +13,7 @@ std::string name_of(const LayerInfo& layer) { return layer.nodes.empty() ? layer
 
 Json tensor_json(const TensorInfo& tensor) {
   const auto size_json = [](const Size& size) {
-    return size.is_constant() ? Json(size.value()) : Json(to_string(size));
+    return size.is_constant() ? Json(size.value()) : Json(size_name(size));
   };
   return Json::object({{"name", tensor.name},
                        {"dtype", long_name(tensor.type.dtype)},

@@ -8,6 +8,7 @@ import onnx
 import pytest
 from onnx.external_data_helper import uses_external_data
 
+import cutaway
 from tests.support.models import assert_close, normal, parse_model, peer_outputs, write_model
 from tests.support.program import run, run_json
 
@@ -113,6 +114,17 @@ def test_a_batch_whose_items_would_mix_stays_fixed(tmp_path):
     model = write_model(tmp_path / "m.onnx", "m (float[1,6] x) => (float[] y) { y = Softmax<axis = 0>(x) }")
     said = run("edit", model, "--dynamic-batch", "-o", tmp_path / "out", status=1).stderr
     assert "answers-differ" in said and "export it again" in said
+
+
+def test_an_axis_keeps_its_name_whatever_letters_that_has(tmp_path):
+    model = parse_model("m (float[n,4] x) => (float[n,4] y) { r = Relu(x)  y = Neg(r) }")
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = name = "DynamicDimension.0"
+    onnx.save(model, tmp_path / "m.onnx")
+    result = edited(tmp_path / "m.onnx", "--extract-to", "r")
+    assert onnx.load(result).graph.output[0].type.tensor_type.shape.dim[0].dim_param == name
+    assert cutaway.Network(result).inputs[0].size_names == (name, "")
+    assert run_json("build", result, "-o", tmp_path / "engine", "--tune", 0)["inputs"][0]["shape"] == [name, 4]
+    assert run_json("inspect", result)["inputs"][0]["shape"][0] == name
 
 
 def test_changes_a_fixed_batch(cnn):

@@ -2,6 +2,8 @@
 
 #include <unordered_map>
 
+#include "ir/size_name.h"
+
 namespace cutaway::edit {
 namespace {
 
@@ -164,7 +166,7 @@ void declare(onnx::ValueInfoProto& value, const Type& type) {
     if (size.is_constant()) {
       dim.set_dim_value(size.value());
     } else if (size.as_symbol() || !dim.has_dim_param()) {  // The author's name for a formula is kept.
-      dim.set_dim_param(to_string(size));
+      dim.set_dim_param(size_name(size));
     }
   }
 }

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "base/codes.h"
+#include "ir/size_name.h"
 #include "onnx/import.h"
 #include "onnx/modules.h"
 #include "onnx/source.h"
@@ -52,7 +53,7 @@ class Wiring {
     if (type == types_.end()) return result;
     if (is_typed) result.dtype = type->second.dtype;
     result.shape.emplace();
-    for (const Size& size : type->second.shape) result.shape->push_back(to_string(size));
+    for (const Size& size : type->second.shape) result.shape->push_back(size_name(size));
     return result;
   }
 
