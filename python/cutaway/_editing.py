@@ -6,7 +6,7 @@ from typing import Any
 
 from cutaway._commands import call
 from cutaway._engine import Shapes
-from cutaway._network import ModelSource
+from cutaway._network import FileSource, ModelSource
 
 
 def edit(
@@ -55,6 +55,6 @@ def edit(
     )
 
 
-def diff(a: ModelSource, b: ModelSource, **options: Any) -> dict[str, Any]:
+def diff(a: FileSource, b: FileSource, **options: Any) -> dict[str, Any]:
     """The JSON of `cutaway diff` for two models or two reports, with its options as keywords: `tolerance=1e-3`."""
     return call("diff", a, b, **options)

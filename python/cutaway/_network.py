@@ -5,9 +5,12 @@ import functools
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from cutaway import _core
+
+if TYPE_CHECKING:
+    from cutaway._engine import Engine
 
 
 class ModelProto(Protocol):
@@ -18,6 +21,7 @@ class ModelProto(Protocol):
 
 FilePath: TypeAlias = str | os.PathLike[str]
 ModelSource: TypeAlias = "FilePath | bytes | ModelProto | Network"
+FileSource: TypeAlias = "ModelSource | Engine"
 
 
 @dataclass(frozen=True)
@@ -118,15 +122,19 @@ def as_network(model: ModelSource) -> Network:
 
 
 @contextlib.contextmanager
-def as_path(model: ModelSource) -> Iterator[str]:
-    """A file that holds the model: its own, or else a temporary one."""
-    if isinstance(model, str | os.PathLike):
-        yield os.fspath(model)
-    elif (network := as_network(model))._path:
-        yield network._path
-    else:
-        import tempfile  # It would add a tenth to the time that importing the package takes.
+def as_path(source: FileSource) -> Iterator[str]:
+    """A file that holds the model or the engine: its own, or else a temporary one."""
+    if isinstance(source, str | os.PathLike):
+        yield os.fspath(source)
+        return
+    from cutaway._engine import Engine  # Which imports this module.
 
-        with tempfile.TemporaryDirectory(prefix="cutaway-") as folder:
-            network.save(path := os.path.join(folder, "model.onnx"))
-            yield path
+    held = source if isinstance(source, Engine) else as_network(source)
+    if isinstance(held, Network) and held._path:
+        yield held._path
+        return
+    import tempfile  # It would add a tenth to the time that importing the package takes.
+
+    with tempfile.TemporaryDirectory(prefix="cutaway-") as folder:
+        held.save(path := os.path.join(folder, "model.onnx" if isinstance(held, Network) else "model.engine"))
+        yield path

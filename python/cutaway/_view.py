@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from cutaway._commands import call
-from cutaway._network import ModelSource
+from cutaway._network import FileSource
 
 
 class Page:
@@ -34,7 +34,7 @@ class Page:
         return f'<iframe sandbox="{sandbox}" style="{style}" srcdoc="{html.escape(self.html)}"></iframe>'
 
 
-def view(*files: ModelSource, height: int = 640) -> Page:
+def view(*files: FileSource, height: int = 640) -> Page:
     """Models, engines and reports as `cutaway view --export` shows them. To edit or profile, use that command."""
     import tempfile
 

@@ -1,4 +1,4 @@
-"""Batch inference on Ray Data. It needs the extra: `pip install 'cutaway[ray]'`."""
+"""Batch inference on Ray Data. It needs the package's `ray` extra."""
 
 import dataclasses
 import tempfile
