@@ -54,6 +54,9 @@ class Backend : public FusionPolicy {
   // are the second's, with null for that tensor, and then the first's; its outputs are the second's. One is taken only
   // where it is timed as faster than the two apart, and agrees with them.
   virtual std::vector<Tactic> joint_tactics(const Group& /*first*/, const Group& /*second*/) { return {}; }
+
+  // The same where later groups read that tensor too. The step then writes it, as one more output.
+  virtual std::vector<Tactic> keeping_tactics(const Group& /*first*/, const Group& /*second*/) { return {}; }
 };
 
 }  // namespace cutaway

@@ -15,7 +15,7 @@ struct Work {
   Group group;
   std::string title;
   Choice choice;
-  Value internal;  // If two groups were joined, the input that passes between them and has no buffer.
+  Value internal;  // If two groups were joined, the input that passes between them, which is not read from memory.
 };
 
 using Steps = std::vector<std::shared_ptr<const Step>>;

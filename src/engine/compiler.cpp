@@ -203,19 +203,19 @@ void Compiler::hold_contests(std::deque<Task>& tasks) {
 }
 
 // The task for two groups as one layer. Its last tactic, which the others must beat and agree with, runs them apart.
-Compiler::Task Compiler::joint_task(const Task& first, const Task& second, std::vector<Tactic> tactics) {
+Compiler::Task Compiler::joint_task(const Task& first, const Task& second, bool keeps, std::vector<Tactic> tactics) {
   const Work& a = first.work;
   const Work& b = second.work;
-  tactics.push_back({std::string(kApart), [this, &first, &second](WeightStore& /*weights*/) {
+  tactics.push_back({std::string(kApart), [this, &first, &second, keeps](WeightStore& /*weights*/) {
                        Choice first_choice = first.work.choice;
                        Choice second_choice = second.work.choice;
                        return run_apart(first.work.group, build_step(first, first_choice), second.work.group,
-                                        build_step(second, second_choice));
+                                        build_step(second, second_choice), keeps);
                      }});
   const auto between = std::ranges::find(b.group.inputs, a.group.outputs[0]) - b.group.inputs.begin();
-  const Choice choice{digest(formatted("{} {} {}", a.choice.key, b.choice.key, between)),
+  const Choice choice{digest(formatted("{} {} {}{}", a.choice.key, b.choice.key, between, keeps ? " kept" : "")),
                       a.choice.family + ", then " + b.choice.family, b.choice.sizes};
-  return {{joined_group(a.group, b.group), a.title + "+" + b.title, choice, a.group.outputs[0]},
+  return {{joined_group(a.group, b.group, keeps), a.title + "+" + b.title, choice, a.group.outputs[0]},
           std::move(tactics),
           first.heading + "\n  joined with " + second.heading};
 }
@@ -243,9 +243,12 @@ std::shared_ptr<const CompiledPlan> Compiler::compile(const Graph& graph, const 
   std::deque<Task> pairs;
   std::vector<Join> joins;
   for (const Join& join : possible_joins(schedule)) {
-    std::vector<Tactic> tactics = backend_->joint_tactics(groups[join.first], groups[join.second]);
+    const Group& first = groups[join.first];
+    const Group& second = groups[join.second];
+    std::vector<Tactic> tactics =
+        join.keeps ? backend_->keeping_tactics(first, second) : backend_->joint_tactics(first, second);
     if (tactics.empty()) continue;
-    pairs.push_back(joint_task(singles[join.first], singles[join.second], std::move(tactics)));
+    pairs.push_back(joint_task(singles[join.first], singles[join.second], join.keeps, std::move(tactics)));
     joins.push_back(join);
   }
   hold_contests(pairs);

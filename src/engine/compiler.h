@@ -50,7 +50,7 @@ class Compiler {
   bool recall(Contest& contest);
   void choose(std::vector<Contest>& contests);
   void hold_contests(std::deque<Task>& tasks);
-  Task joint_task(const Task& first, const Task& second, std::vector<Tactic> tactics);
+  Task joint_task(const Task& first, const Task& second, bool keeps, std::vector<Tactic> tactics);
   std::shared_ptr<const Step> build_step(const Task& task, Choice& choice);
   void refine(const std::vector<const Task*>& tasks, CompiledPlan& plan, const Values& outputs, Steps& steps);
   Steps build_steps(const std::vector<const Task*>& tasks, std::vector<Work>& work, const CompiledPlan* previous);

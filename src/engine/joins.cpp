@@ -9,20 +9,22 @@ namespace {
 class ApartStep final : public Step {
  public:
   ApartStep(const Group& first, std::shared_ptr<const Step> first_step, const Group& second,
-            std::shared_ptr<const Step> second_step)
+            std::shared_ptr<const Step> second_step, bool keeps)
       : first_(std::move(first_step)),
         second_(std::move(second_step)),
         second_inputs_(static_cast<int>(second.inputs.size())),
         between_(static_cast<int>(std::ranges::find(second.inputs, first.outputs[0]) - second.inputs.begin())),
-        between_bytes_(round_up(first.outputs[0].type().bytes(), 256)) {}
+        keeps_(keeps),
+        between_bytes_(keeps ? 0 : round_up(first.outputs[0].type().bytes(), 256)) {}
 
   void run(const Launch& launch) const override {
     void* workspace = static_cast<std::byte*>(launch.workspace) + between_bytes_;
     std::vector<void*> inputs(launch.inputs.begin(), launch.inputs.begin() + second_inputs_);
-    inputs[between_] = launch.workspace;
+    inputs[between_] = keeps_ ? launch.outputs.back() : launch.workspace;
+    const std::span<void* const> outputs = launch.outputs.first(launch.outputs.size() - (keeps_ ? 1 : 0));
     first_->run(
-        {launch.inputs.subspan(second_inputs_), {&launch.workspace, 1}, workspace, launch.stream, launch.fault_code});
-    second_->run({inputs, launch.outputs, workspace, launch.stream, launch.fault_code});
+        {launch.inputs.subspan(second_inputs_), {&inputs[between_], 1}, workspace, launch.stream, launch.fault_code});
+    second_->run({inputs, outputs, workspace, launch.stream, launch.fault_code});
   }
 
   size_t workspace_bytes() const override {
@@ -41,6 +43,7 @@ class ApartStep final : public Step {
   std::shared_ptr<const Step> second_;
   int second_inputs_;
   int between_;
+  bool keeps_;
   size_t between_bytes_;
 };
 
@@ -57,7 +60,8 @@ std::vector<Join> possible_joins(const Schedule& schedule) {
   for (size_t index = 0; index < schedule.groups.size(); ++index) {
     const Group& group = schedule.groups[index];
     for (const Value input : group.inputs) {
-      if (reads[input] == 1 && sole_output_of.contains(input)) joins.push_back({sole_output_of[input], index});
+      if (const auto maker = sole_output_of.extract(input))
+        joins.push_back({.first = maker.mapped(), .second = index, .keeps = reads[input] > 1});
     }
     if (group.outputs.size() == 1) sole_output_of[group.outputs[0]] = index;
   }
@@ -83,16 +87,17 @@ std::vector<Join> best_joins(const std::vector<Join>& joins, size_t groups) {
   return taken;
 }
 
-Group joined_group(const Group& first, const Group& second) {
+Group joined_group(const Group& first, const Group& second, bool keeps) {
   Group group = second;
+  if (keeps) group.outputs.push_back(first.outputs[0]);
   group.inputs.insert(group.inputs.end(), first.inputs.begin(), first.inputs.end());
   merge_into(group.origins, first.origins);
   return group;
 }
 
 std::unique_ptr<Step> run_apart(const Group& first, std::shared_ptr<const Step> first_step, const Group& second,
-                                std::shared_ptr<const Step> second_step) {
-  return std::make_unique<ApartStep>(first, std::move(first_step), second, std::move(second_step));
+                                std::shared_ptr<const Step> second_step, bool keeps) {
+  return std::make_unique<ApartStep>(first, std::move(first_step), second, std::move(second_step), keeps);
 }
 
 }  // namespace cutaway

@@ -4,6 +4,7 @@
 
 #include "backends/reference/backend.h"
 #include "engine/engine.h"
+#include "engine/joins.h"
 #include "support/queueing_device.h"
 
 namespace cutaway {
@@ -71,13 +72,19 @@ class FakeBackend final : public Backend {
   std::vector<Tactic> tactics(const Group& group) override { return offer(group, gpu_.tactics(group)); }
 
   std::vector<Tactic> joint_tactics(const Group& first, const Group& second) override {
-    Group both = second;
-    std::ranges::replace(both.inputs, first.outputs[0], Value());
-    both.inputs.insert(both.inputs.end(), first.inputs.begin(), first.inputs.end());
-    return offer(both, gpu_.joint_tactics);
+    return offer_joint(first, second, /*keeps=*/false);
+  }
+  std::vector<Tactic> keeping_tactics(const Group& first, const Group& second) override {
+    return offer_joint(first, second, /*keeps=*/true);
   }
 
  private:
+  std::vector<Tactic> offer_joint(const Group& first, const Group& second, bool keeps) {
+    Group both = joined_group(first, second, keeps);
+    std::ranges::replace(both.inputs, first.outputs[0], Value());
+    return offer(both, gpu_.joint_tactics);
+  }
+
   std::vector<Tactic> offer(const Group& group, const std::vector<FakeTactic>& fakes) {
     std::vector<Tactic> tactics;
     for (const FakeTactic& fake : fakes) {

@@ -203,6 +203,29 @@ TEST_F(Tuning, GroupsAreJoinedOnlyWhereThatIsFasterAndRight) {
   EXPECT_THAT(choices(build(2).describe()), ElementsAre("fast by timing", "fast by timing"));
 }
 
+TEST_F(Tuning, AJoinKeepsATensorThatIsReadAgain) {
+  const auto residual = [] {
+    Graph graph;
+    const Value x = graph.add_input("x", {DType::f32, {4, 8}});
+    const auto layer = [&](Value from) { return map(Fn::tanh, matmul(from, random_constant(graph, {8, 8}))); };
+    const Value wide = layer(x);
+    graph.add_output("y", matmul(layer(wide), transpose(wide, {1, 0})));
+    return graph;
+  };
+  const auto layers_with = [&](std::vector<FakeTactic> joint) {
+    gpu.joint_tactics = std::move(joint);
+    const Engine engine = Engine::build(residual(), options);
+    const std::vector<Tensor> inputs = engine.random_inputs();
+    EXPECT_THAT(engine.run(inputs), AreCloseTo(evaluate(residual(), inputs)));
+    return engine.describe().layers;
+  };
+  const auto joined = layers_with({{"joint", 3}});
+  ASSERT_EQ(joined.size(), 2U);
+  EXPECT_EQ(joined[0].tactic, "joint");
+  EXPECT_EQ(joined[0].outputs.size(), 2U);
+  EXPECT_EQ(layers_with({{"slow", 5}}).size(), 3U);
+}
+
 TEST(Joins, TheBestOnesGainAsMuchAsAnyChoiceDoes) {
   std::mt19937 random(6);
   for (int trial = 0; trial < 200; ++trial) {

@@ -66,6 +66,10 @@ class CudaBackend final : public Backend {
     return handwritten_joint_tactics(first, second, *gpu_);
   }
 
+  std::vector<Tactic> keeping_tactics(const Group& first, const Group& second) override {
+    return handwritten_keeping_tactics(first, second, *gpu_);
+  }
+
  private:
   const Target& target() const { return gpu_->target(); }
 

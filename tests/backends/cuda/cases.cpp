@@ -182,8 +182,8 @@ Case then_max_pool(const Convolution& first, int64_t taps) {
           }};
 }
 
-Case feed_forward(DType dtype, const Ints& shape, int64_t wide, int64_t columns) {
-  const Case before = linear(dtype, shape, wide, gelu, "gelu");
+Case feed_forward(DType dtype, const Ints& shape, int64_t wide, int64_t columns, Ending between = gelu) {
+  const Case before = linear(dtype, shape, wide, between);
   return {formatted("{} then to {}", before.name, columns), [=](Graph& graph) {
             return residual(matmul(before.build(graph), weights(graph, dtype, {wide, columns}, wide)));
           }};
@@ -237,6 +237,7 @@ std::vector<Case> pairs() {
       projected({.dtype = f16, .image = {2, 9, 9, 32}, .outputs = 72, .ending = bare, .taps = 1},
                 {f16, {2, 9, 9, 16}, 72, bias}),
       feed_forward(f16, {35001, 80}, 128, 96),
+      feed_forward(f16, {3, 55, 57, 64}, 256, 64, residual_relu),
       feed_forward(bf16, {3, 2999, 136}, 320, 192),
       then_max_pool({.dtype = f16,
                      .image = {3, 61, 70, 3},

@@ -19,6 +19,7 @@ namespace {
 struct Prepared {
   FusedCase fused;
   Group joint;                // Lists the buffers of a step that runs both of two groups.
+  Group keeping;              // The same for one that also writes the tensor between them.
   std::deque<Group> varying;  // Copies of the groups, for kernels that take sizes as arguments.
   Answers answers;
   bool is_needed = false;
@@ -116,6 +117,9 @@ TEST(CudaTactics, AllAgreeWithTheReference) {
       if (groups.size() == 2) {
         prepared.joint = with_joint_inputs(groups[0], groups[1]).second;
         enter(prepared.joint, backend->joint_tactics(groups[0], groups[1]));
+        prepared.keeping = prepared.joint;
+        prepared.keeping.outputs.push_back(groups[0].outputs[0]);
+        enter(prepared.keeping, backend->keeping_tactics(groups[0], groups[1]));
       }
     } catch (const std::exception& error) {
       ADD_FAILURE() << each.name << ": " << error.what();

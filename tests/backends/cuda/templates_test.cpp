@@ -28,8 +28,8 @@ struct Listed {
 // Which template a blueprint takes, and which of its larger branches.
 std::string variant(const Blueprint& blueprint) {
   std::string words;
-  for (const char* word : {"twice", "sum", "map", "planes", "pool", "wgmma", "mma ", "depthwise", "depthwise mma",
-                           "attention", "split", "sliding", "paired", "by 2x"}) {
+  for (const char* word : {"twice", "kept", "sum", "map", "planes", "pool", "wgmma", "mma ", "depthwise",
+                           "depthwise mma", "attention", "split", "sliding", "paired", "by 2x"}) {
     if (blueprint.name.find(word) != std::string::npos) words += word;
   }
   if (!blueprint.weights.empty() && blueprint.weights[0].layout.find("gathered") != std::string::npos)
@@ -52,7 +52,9 @@ std::set<std::string> expect_clean_compiles(const Target& target, const std::fun
   for (const Case& each : all_cases()) {
     const std::vector<Group>& groups = fused.emplace_back(fuse_case(each, *backend)).groups;
     for (const Group& group : groups) enter(each, blueprints(group, target));
-    if (groups.size() == 2) enter(each, joint_blueprints(groups[0], groups[1], target));
+    if (groups.size() != 2) continue;
+    enter(each, joint_blueprints(groups[0], groups[1], target));
+    enter(each, two_kept_products(groups[0], groups[1], target));
   }
 
   std::vector<std::string> entries(wanted.size());

@@ -51,6 +51,9 @@ std::vector<Blueprint> maps_then_products(const Group& first, const Group& secon
 std::vector<Blueprint> products_then_depthwise(const Group& first, const Group& second, const Target& target);
 std::vector<Blueprint> joint_blueprints(const Group& first, const Group& second, const Target& target);
 
+// See Backend::keeping_tactics().
+std::vector<Blueprint> two_kept_products(const Group& first, const Group& second, const Target& target);
+
 // Copies of two groups that both number their buffers as their joint step does.
 std::pair<Group, Group> with_joint_inputs(const Group& first, const Group& second);
 

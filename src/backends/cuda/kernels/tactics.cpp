@@ -133,6 +133,10 @@ std::vector<Tactic> handwritten_joint_tactics(const Group& first, const Group& s
   return as_tactics(joint_blueprints(first, second, gpu.target()), gpu);
 }
 
+std::vector<Tactic> handwritten_keeping_tactics(const Group& first, const Group& second, Gpu& gpu) {
+  return as_tactics(two_kept_products(first, second, gpu.target()), gpu);
+}
+
 bool handwritten_reads_in_place(const Node& anchor, int operand, const View& view, const Target& target) {
   const DType dtype = anchor.operands()[operand].dtype();
   if (anchor.op().is<Attention>()) {

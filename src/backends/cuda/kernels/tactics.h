@@ -11,6 +11,7 @@ namespace cutaway::cuda {
 // The likely fastest first. Empty where none of them suits the group.
 std::vector<Tactic> handwritten_tactics(const Group& group, Gpu& gpu);
 std::vector<Tactic> handwritten_joint_tactics(const Group& first, const Group& second, Gpu& gpu);
+std::vector<Tactic> handwritten_keeping_tactics(const Group& first, const Group& second, Gpu& gpu);
 
 // CUTAWAY_SKIP_TACTICS: globs, between commas, for the names that those two leave out.
 std::string skipped_tactics();

@@ -28,9 +28,12 @@ bool share_memory(Tiling& tiling, const ProductPair& layers, const Target& targe
   return tiling.stages >= 2;
 }
 
-KernelSource source_of(const ProductPair& layers, const Tiling& tiling) {
+KernelSource source_of(const ProductPair& layers, const Tiling& tiling, bool keeps) {
   const int64_t threads = 128 * (tiling.warpgroups + 1);
-  SourceText text(*layers.second.group);
+  Group whole = *layers.second.group;
+  const int64_t kept = keeps ? std::ssize(whole.inputs) + std::ssize(whole.outputs) : 0;
+  if (keeps) whole.outputs.push_back(layers.first.group->outputs[0]);
+  SourceText text(whole);
   text.add("namespace first {");
   layers.first.define(text, 8, /*returns_result=*/true);
   text.include({"product_common.cuh"}).add("}\nnamespace second {");
@@ -41,7 +44,7 @@ KernelSource source_of(const ProductPair& layers, const Tiling& tiling) {
       .add(print_wgmma(layers.first.dtype, layers.second.columns(), LeftFactor::registers))
       .define({{"kWarpgroups", tiling.warpgroups}, {"kThreads", threads}, {"kSharedBytes", tiling.shared_bytes}})
       .define({{"kProducerRegisters", tiling.producer_registers}, {"kConsumerRegisters", tiling.consumer_registers}})
-      .define({{"kImageSlots", tiling.image_slots}, {"kStages", tiling.stages}})
+      .define({{"kImageSlots", tiling.image_slots}, {"kStages", tiling.stages}, {"kKeptBuffer", kept}})
       .include({"hopper.cuh", "two_products.cuh"});
   return {.text = text.text(),
           .entry = "two_products",
@@ -58,9 +61,7 @@ bool suits(const ProductPair& layers, const Target& target) {
          second.columns() <= 256 && first.columns() > second.columns() && first.rows() >= 64 * target.multiprocessors;
 }
 
-}  // namespace
-
-std::vector<Blueprint> two_products(const Group& first, const Group& second, const Target& target) {
+std::vector<Blueprint> blueprints_of(const Group& first, const Group& second, bool keeps, const Target& target) {
   const std::optional<ProductPair> layers =
       target.architecture == 90 ? as_product_pair(first, second, target) : std::nullopt;
   if (!layers || !suits(*layers, target)) return {};
@@ -68,12 +69,22 @@ std::vector<Blueprint> two_products(const Group& first, const Group& second, con
   for (Tiling tiling : {Tiling{3, 32, 160}, {2, 40, 232}, {4, 24, 112}}) {
     if (layers->second.columns() / 2 + 64 > tiling.consumer_registers || !share_memory(tiling, *layers, target))
       continue;
-    found.push_back({formatted("wgmma twice by {}", tiling.warpgroups),
-                     [layers = *layers, tiling] { return source_of(layers, tiling); },
+    found.push_back({formatted("wgmma twice by {}{}", tiling.warpgroups, keeps ? ", kept" : ""),
+                     [layers = *layers, tiling, keeps] { return source_of(layers, tiling, keeps); },
                      {hopper_weights(layers->first), chained_hopper_weights(layers->second)},
                      {hopper_image(layers->first, 64 * tiling.warpgroups)}});
   }
   return found;
+}
+
+}  // namespace
+
+std::vector<Blueprint> two_products(const Group& first, const Group& second, const Target& target) {
+  return blueprints_of(first, second, /*keeps=*/false, target);
+}
+
+std::vector<Blueprint> two_kept_products(const Group& first, const Group& second, const Target& target) {
+  return blueprints_of(first, second, /*keeps=*/true, target);
 }
 
 }  // namespace cutaway::cuda
