@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <set>
 
 #include "backends/reference/backend.h"
 #include "base/codes.h"
@@ -136,12 +137,12 @@ bool Compiler::recall(Contest& contest) {
   return stored.cut_short_at.value_or(tuner_->budget()) >= tuner_->budget() && take_whole(stored);
 }
 
-void Compiler::choose(std::vector<Contest>& contests) {
+void Compiler::choose(std::vector<Contest>& contests, double share_of_time) {
   std::vector<Contest*> open;
   for (Contest& contest : contests) {
     if (!recall(contest)) open.push_back(&contest);
   }
-  if (!open.empty()) tuner_->decide(open);
+  if (!open.empty()) tuner_->decide(open, share_of_time);
   for (const Contest* contest : open) {
     disk_.store(disk_key(contest->choice, contest->tactics), to_json(contest->choice).dump());
     just_timed_.insert(contest->choice.key);
@@ -190,7 +191,7 @@ std::shared_ptr<const Step> Compiler::build_step(const Task& task, Choice& choic
 }
 
 // Chooses once for each signature.
-void Compiler::hold_contests(std::deque<Task>& tasks) {
+void Compiler::hold_contests(std::deque<Task>& tasks, double share_of_time) {
   std::vector<Contest> contests;
   std::map<std::string, size_t> by_key;
   for (Task& task : tasks) {
@@ -198,7 +199,7 @@ void Compiler::hold_contests(std::deque<Task>& tasks) {
     if (is_new) contests.push_back({.heading = task.heading, .tactics = task.tactics, .choice = task.work.choice});
     contests[entry->second].work.push_back(&task.work);
   }
-  choose(contests);
+  choose(contests, share_of_time);
   for (Task& task : tasks) task.work.choice = contests[by_key[task.work.choice.key]].choice;
 }
 
@@ -238,7 +239,6 @@ std::shared_ptr<const CompiledPlan> Compiler::compile(const Graph& graph, const 
     group.sizes_vary = !is_building_ && std::ranges::count(choices_, choice.key, &Choice::key) == 0;
     singles.push_back({{group, title(group), std::move(choice)}, backend_->tactics(group), heading_of(group)});
   }
-  hold_contests(singles);
 
   std::deque<Task> pairs;
   std::vector<Join> joins;
@@ -251,7 +251,15 @@ std::shared_ptr<const CompiledPlan> Compiler::compile(const Graph& graph, const 
     pairs.push_back(joint_task(singles[join.first], singles[join.second], join.keeps, std::move(tactics)));
     joins.push_back(join);
   }
-  hold_contests(pairs);
+  const auto candidates = [](const std::deque<Task>& tasks) {
+    std::set<std::string> keys;
+    size_t count = 0;
+    for (const Task& task : tasks) count += keys.insert(task.work.choice.key).second ? task.tactics.size() : 0;
+    return static_cast<double>(count);
+  };
+  // Joins gain too much to be left without time when it is short.
+  hold_contests(singles, 1 - std::min(1.5 * candidates(pairs) / (1 + candidates(singles) + candidates(pairs)), 0.4));
+  hold_contests(pairs, 1);
   for (size_t i = 0; i < joins.size(); ++i) joins[i].gain = gain_of(pairs[i].work.choice);
   const double chosen = clock.seconds();
 

@@ -48,8 +48,8 @@ class Compiler {
   std::string fingerprint() const;
   std::string disk_key(const Choice& choice, const std::vector<Tactic>& tactics) const;
   bool recall(Contest& contest);
-  void choose(std::vector<Contest>& contests);
-  void hold_contests(std::deque<Task>& tasks);
+  void choose(std::vector<Contest>& contests, double share_of_time);
+  void hold_contests(std::deque<Task>& tasks, double share_of_time);
   Task joint_task(const Task& first, const Task& second, bool keeps, std::vector<Tactic> tactics);
   std::shared_ptr<const Step> build_step(const Task& task, Choice& choice);
   void refine(const std::vector<const Task*>& tasks, CompiledPlan& plan, const Values& outputs, Steps& steps);

@@ -1,6 +1,7 @@
 #include "engine/tuner.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/codes.h"
 #include "base/thread_pool.h"
@@ -56,8 +57,9 @@ Tuner::Tuner(Device& device, WeightStore& weights, Journal& journal, double seco
 
 // Candidates are built for a batch of contests at a time, so that their weights, in all the layouts that they want,
 // take no more memory than the finished plan will.
-void Tuner::decide(std::vector<Contest*> contests) {
+void Tuner::decide(std::vector<Contest*> contests, double share) {
   if (contests.empty()) return;
+  end_ = std::min(seconds_, std::lerp(clock_.seconds(), seconds_, share));
   std::ranges::stable_sort(contests, std::greater(), importance);
   size_t all_bytes = 0;
   for (const Contest* contest : contests) all_bytes += contest->work.size() * weight_bytes(contest->work[0]->group);
@@ -71,14 +73,14 @@ void Tuner::decide(std::vector<Contest*> contests) {
       if (bytes > batch_bytes) break;
     }
     const std::span<Contest* const> batch = rest.first(count);
-    const double share = static_cast<double>(count_tactics(batch)) / static_cast<double>(count_tactics(rest));
+    const double part = static_cast<double>(count_tactics(batch)) / static_cast<double>(count_tactics(rest));
     const double now = clock_.seconds();
-    std::vector<Field> fields = build(batch, now + (seconds_ - now) * std::min(1.5 * share + 0.1, 0.8));
+    std::vector<Field> fields = build(batch, now + (end_ - now) * std::min(1.5 * part + 0.1, 0.8));
     log_detail("built candidates for {} kinds of layer in {:.2f} s", count, clock_.seconds() - now);
 
     journal_.begin("timing", static_cast<int>(count));
     for (size_t i = 0; i < count; ++i) {
-      if (clock_.seconds() < seconds_) race(*batch[i], fields[i], *stream);
+      if (clock_.seconds() < end_) race(*batch[i], fields[i], *stream);
       conclude(*batch[i], fields[i]);
       fields[i].clear();
       journal_.advance();
@@ -110,7 +112,7 @@ std::vector<Tuner::Field> Tuner::build(std::span<Contest* const> batch, double d
   journal_.begin("compiling", static_cast<int>(jobs.size()));
   ThreadPool::shared().for_each(std::ssize(jobs), [&](int64_t index, int /*thread*/) {
     const auto [rank, tactic, candidate] = jobs[index];
-    if (const double start = clock_.seconds(); start < (rank == 0 ? seconds_ : deadline)) {
+    if (const double start = clock_.seconds(); start < (rank == 0 ? end_ : deadline)) {
       try {
         candidate->step = tactic->build(weights_);
         if (!candidate->step) candidate->trial.remark = "refused";
@@ -128,7 +130,7 @@ std::vector<Tuner::Field> Tuner::build(std::span<Contest* const> batch, double d
 // Microseconds, measured as closely as is worth it and as the budget allows. The first launch may have set a library
 // up.
 double Tuner::settled_time(TestBench& bench, const Step& step, double first, double best) const {
-  const auto affords = [&](double microseconds) { return microseconds / 1e6 < (seconds_ - clock_.seconds()) / 4; };
+  const auto affords = [&](double microseconds) { return microseconds / 1e6 < (end_ - clock_.seconds()) / 4; };
   if (!affords(first)) return first;
   const double alone = std::min(first, bench.time_once(step));
   // One launch of a library on a GPU can hold 100 us of the host's time, and then suggests too short a series.
@@ -151,7 +153,7 @@ void Tuner::race(Contest& contest, Field& field, Stream& stream) {
   double best = std::numeric_limits<double>::infinity();
   for (Candidate& candidate : field) {
     if (!candidate.step) continue;
-    if (clock_.seconds() > seconds_) {
+    if (clock_.seconds() > end_) {
       // With nothing to check the answers against, the times so far must not decide.
       for (Candidate* unchecked : timed)
         unchecked->trial = {unchecked->trial.tactic, std::nullopt, std::string(kNoTime)};
@@ -181,7 +183,7 @@ void Tuner::race(Contest& contest, Field& field, Stream& stream) {
   const auto time_of = [](const Candidate* candidate) { return *candidate->trial.microseconds; };
   std::ranges::stable_sort(timed, {}, time_of);
   const int64_t close = std::ranges::count_if(timed, [&](const Candidate* one) { return time_of(one) < 1.15 * best; });
-  for (int round = 0; round < 2 && close > 1 && clock_.seconds() + 16 * best / 1e6 < seconds_; ++round) {
+  for (int round = 0; round < 2 && close > 1 && clock_.seconds() + 16 * best / 1e6 < end_; ++round) {
     for (Candidate* leader : std::span(timed).first(std::min<int64_t>(close, 4))) {
       leader->trial.microseconds = std::min(time_of(leader), bench.time_in_series(*leader->step, time_of(leader), 4));
     }

@@ -28,8 +28,9 @@ class Tuner {
 
   double budget() const { return seconds_; }
 
-  // Fills in each choice. A contest that there is no time for goes to its first tactic.
-  void decide(std::vector<Contest*> contests);
+  // Fills in each choice. A contest that there is no time for goes to its first tactic. It takes at most that
+  // `share` of the time that is left.
+  void decide(std::vector<Contest*> contests, double share);
 
  private:
   struct Candidate;
@@ -44,6 +45,7 @@ class Tuner {
   WeightStore& weights_;
   Journal& journal_;
   double seconds_;
+  double end_ = 0;  // Of the present call's time.
   Stopwatch clock_;
 };
 
