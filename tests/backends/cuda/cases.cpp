@@ -225,6 +225,8 @@ std::vector<Case> pairs() {
   return {
       dense_layer(f16, {3, 7, 7, 264}, 9),
       dense_layer(bf16, {3, 56, 57, 64}, 1),
+      dense_layer(f16, {7, 13, 14, 264}, 11),
+      dense_layer(f16, {11, 57, 55, 72}, 3),
       excited({3, 29, 31, 144}, 20),
       excited({1, 7, 7, 1152}, 192),
       then_depthwise({.dtype = f16, .image = {3, 15, 13, 24}, .outputs = 144, .ending = relu6, .taps = 1}, 3, 1),

@@ -84,9 +84,10 @@ TEST(CudaTemplates, CompileWithoutSpills) {
               IsSupersetOf({"mma_product", "depthwise", "product_then_depthwise", "first_layer"}));
   EXPECT_THAT(compile_each_variant(kOrin),
               IsSupersetOf({"mma_product", "depthwise", "product_then_depthwise", "first_layer", "attention"}));
-  EXPECT_THAT(compile_each_variant(kHopper),
-              IsSupersetOf({"mma_product", "depthwise", "product_then_depthwise", "first_layer", "attention",
-                            "wgmma_product", "wgmma_sum", "depthwise_mma", "wgmma_attention", "two_products"}));
+  EXPECT_THAT(
+      compile_each_variant(kHopper),
+      IsSupersetOf({"mma_product", "depthwise", "product_then_depthwise", "first_layer", "attention", "wgmma_product",
+                    "wgmma_sum", "mapped_product", "depthwise_mma", "wgmma_attention", "two_products"}));
 }
 
 // The GPU tests and compute-sanitizer see only what the cases bring out.

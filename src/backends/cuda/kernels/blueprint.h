@@ -47,7 +47,6 @@ std::vector<Blueprint> blueprints(const Group& group, const Target& target);  //
 std::vector<Blueprint> first_layers_then_pool(const Group& first, const Group& second, const Target& target);
 std::vector<Blueprint> two_products(const Group& first, const Group& second, const Target& target);
 std::vector<Blueprint> hopper_sums(const Group& first, const Group& second, const Target& target);
-std::vector<Blueprint> maps_then_products(const Group& first, const Group& second, const Target& target);
 std::vector<Blueprint> products_then_depthwise(const Group& first, const Group& second, const Target& target);
 std::vector<Blueprint> joint_blueprints(const Group& first, const Group& second, const Target& target);
 

@@ -192,6 +192,12 @@ __device__ __forceinline__ void pin(uint4& v) {
   asm volatile("" : "+r"(v.x), "+r"(v.y), "+r"(v.z), "+r"(v.w)::"memory");
 }
 
+// Two left factors of 16 channels, out of a thread's runs of eight in an upper and a lower row.
+__device__ __forceinline__ void as_left_factors(const uint4& upper, const uint4& lower, uint4* factors) {
+  pin(factors[0] = {upper.x, lower.x, upper.y, lower.y});
+  pin(factors[1] = {upper.z, lower.z, upper.w, lower.w});
+}
+
 template <int Count>
 __device__ __forceinline__ void pin(float (&sums)[Count]) {
 #pragma unroll

@@ -85,7 +85,15 @@ PackedInput hopper_weights(const Product& product) {
 PackedInput chained_hopper_weights(const Product& product) {
   return product.packing("wgmma chained", [](const Product& whole) {
     const Tensor dense = whole.dense_weights();
-    return pack_weights(whole, dense.strided(0, {dense.count() / 32, 4, 4, 2}, {32, 2, 8, 1}));
+    Product padded = whole;
+    padded.all_channels = round_up(whole.channels(), 32);
+    Tensor ordered(whole.dtype, {whole.columns(), padded.channels()});
+    for (int64_t index = 0; index < ordered.count(); ++index) {
+      const int64_t channel = column_at(index % padded.channels());
+      const int64_t from = index / padded.channels() * whole.channels() + channel;
+      ordered.data<uint16_t>()[index] = channel < whole.channels() ? dense.data<uint16_t>()[from] : 0;
+    }
+    return pack_weights(padded, ordered);
   });
 }
 

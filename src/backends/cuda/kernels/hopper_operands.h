@@ -20,7 +20,7 @@ MappedInput sliding_hopper_image(const Product& product, int64_t tile_rows);
 // plain run of bytes, whatever the tile's width. The last tile may reach past the end, so zeros follow.
 PackedInput hopper_weights(const Product& product);
 
-// The same for a matrix whose image is another product's sums, still in registers and so in the order of column_at().
+// The same for a matrix whose image is in registers, as runs of eight, and so in the order of column_at().
 PackedInput chained_hopper_weights(const Product& product);
 
 }  // namespace cutaway::cuda

@@ -29,11 +29,6 @@ __device__ __forceinline__ void multiply(Sums& sums, const ImageStep& image, con
   Prologue::finish(image.rows, image.column(), image.loaded, values);
   stored::ImageStep packed;
 #pragma unroll
-  for (int row = 0; row < 2 * kSlabs; ++row) {
-    float run[8];
-#pragma unroll
-    for (int lane = 0; lane < 8; ++lane) run[lane] = values[8 * row + lane];
-    packed[row] = image.is_present() ? pack_run(run) : uint4{};
-  }
+  for (int row = 0; row < 2 * kSlabs; ++row) packed[row] = image.is_present() ? pack_run(values + 8 * row) : uint4{};
   stored::multiply(sums, packed, weights);
 }

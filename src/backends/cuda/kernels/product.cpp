@@ -158,6 +158,19 @@ std::optional<ProductSum> as_product_sum(const Group& first, const Group& second
   return ProductSum{*main, *addend};
 }
 
+std::optional<MappedProduct> as_mapped_product(const Group& first, const Group& second, const Target& target) {
+  constexpr int64_t kMostColumns = 384;  // Each tile of columns computes the map again.
+  if (first.anchor || !second.anchor || second.operands.empty() || !can_return(first)) return {};
+  const View& between = second.operands[0];
+  if (second.inputs[between.buffer] != first.outputs[0] || epilogue_reads(second, between.buffer)) return {};
+  if (!between.is_dense() || product(between.sizes) != product(first.kernel.extents)) return {};
+  const auto [map, joint] = with_joint_inputs(first, second);
+  const std::optional<Product> matrix = as_product(joint, target);
+  if (!matrix || !matrix->is_matrix() || matrix->groups != 1 || !matrix->has_vectors_of(8)) return {};
+  if (matrix->columns() > kMostColumns) return {};
+  return MappedProduct{map, *matrix};
+}
+
 bool Product::has_vectors_of(int64_t elements) const {
   const int64_t channels_read = is_depthwise() ? all_channels : channels();
   return stored == dtype && channel_pitch == 1 &&

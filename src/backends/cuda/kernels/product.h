@@ -84,6 +84,16 @@ struct ProductSum {
 
 std::optional<ProductSum> as_product_sum(const Group& first, const Group& second, const Target& target);
 
+// A matrix product whose image is the whole result of an element-wise group. They number their buffers as one step.
+struct MappedProduct {
+  Group map;
+  Product product;
+};
+
+std::optional<MappedProduct> as_mapped_product(const Group& first, const Group& second, const Target& target);
+std::vector<Blueprint> mapped_hopper_products(const MappedProduct& layers, const Target& target);
+std::vector<Blueprint> mapped_warp_products(const MappedProduct& layers, const Target& target);
+
 // The tensor cores hand a thread two columns in every eight. Within each 32, the weights' columns are packed so that
 // those make eight neighbours: this is the column that belongs at `position`.
 constexpr int64_t column_at(int64_t position) {

@@ -59,7 +59,27 @@ __device__ __forceinline__ void take_run(const float* sums, int lower_half, floa
   for (int i = 0; i < 8; ++i) run[i] = sums[i / 2 * 4 + lower_half * 2 + i % 2];
 }
 
-__device__ __forceinline__ uint4 pack_run(const float (&v)[8]) {
+// The epilogue of a thread's two rows of 64, which begin with `row`. The operands of AtOnce runs load together.
+template <int TileRows, int TileColumns, int AtOnce>
+__device__ __forceinline__ void finish_slab(const Buffers& buffers, int row, int column, const float* sums) {
+  constexpr int kRuns = TileColumns / 16;
+  const auto column_of = [&](int run) { return column + run / 2 * 32 + int(threadIdx.x % 4) * 8; };
+#pragma unroll
+  for (int base = 0; base < kRuns; base += AtOnce) {
+    Run<TileRows, TileColumns> runs[AtOnce];
+#pragma unroll
+    for (int run = base; run < base + AtOnce && run < kRuns; ++run)
+      runs[run - base].load(buffers, row + run % 2 * 8, column_of(run));
+#pragma unroll
+    for (int run = base; run < base + AtOnce && run < kRuns; ++run) {
+      float values[8];
+      take_run(sums + run / 2 * 16, run % 2, values);
+      runs[run - base].finish(buffers, row + run % 2 * 8, column_of(run), values);
+    }
+  }
+}
+
+__device__ __forceinline__ uint4 pack_run(const float* v) {
   return {pack_pair<T>(v[0], v[1]), pack_pair<T>(v[2], v[3]), pack_pair<T>(v[4], v[5]), pack_pair<T>(v[6], v[7])};
 }
 

@@ -122,25 +122,16 @@ std::vector<Blueprint> warp_products(const Group& group, const Target& target) {
   return product ? as_blueprints(*product, tilings(*product, target)) : std::vector<Blueprint>();
 }
 
-std::vector<Blueprint> maps_then_products(const Group& first, const Group& second, const Target& target) {
-  constexpr int64_t kMostColumns = 384;  // Each tile of columns computes the map again.
+std::vector<Blueprint> mapped_warp_products(const MappedProduct& layers, const Target& target) {
   constexpr int kMostLoadedBytes = 160;
-  if (first.anchor || !second.anchor || second.operands.empty() || !can_return(first)) return {};
-  const View& between = second.operands[0];
-  if (second.inputs[between.buffer] != first.outputs[0] || epilogue_reads(second, between.buffer)) return {};
-  if (!between.is_dense() || product(between.sizes) != product(first.kernel.extents)) return {};
-  const auto [map, joint] = with_joint_inputs(first, second);
-  const std::optional<Product> matrix = as_product(joint, target);
-  if (!matrix || !matrix->is_matrix() || matrix->groups != 1 || gathers(*matrix) || matrix->columns() > kMostColumns) {
-    return {};
-  }
+  const auto& [map, matrix] = layers;
   Prologues prologues;
   for (const int slabs : {1, 2}) {
-    Prologue prologue = print_prologue(map, matrix->channels(), 2 * slabs, 8);
+    Prologue prologue = print_prologue(map, matrix.channels(), 2 * slabs, 8);
     if (prologue.loaded_bytes > kMostLoadedBytes) break;
     prologues[slabs] = std::make_shared<const Prologue>(std::move(prologue));
   }
-  return prologues.empty() ? std::vector<Blueprint>() : as_blueprints(*matrix, tilings(*matrix, target, prologues));
+  return prologues.empty() ? std::vector<Blueprint>() : as_blueprints(matrix, tilings(matrix, target, prologues));
 }
 
 }  // namespace cutaway::cuda

@@ -6,7 +6,7 @@
 #include <array>
 #include <sstream>
 
-#include "backends/cuda/kernels/blueprint.h"
+#include "backends/cuda/kernels/product.h"
 #include "backends/cuda/size_arguments.h"
 #include "base/environment.h"
 #include "base/lists.h"
@@ -84,6 +84,15 @@ std::vector<Tactic> as_tactics(const std::vector<Blueprint>& blueprints, Gpu& gp
 std::pair<int64_t, int64_t> work_and_depth(const Group& group) {
   const int64_t depth = group.operand_types[1].count().value() / group.anchor_type.dim(-1).value();
   return {group.anchor_type.count().value() * depth, depth};
+}
+
+std::vector<Blueprint> maps_then_products(const Group& first, const Group& second, const Target& target) {
+  const std::optional<MappedProduct> layers = as_mapped_product(first, second, target);
+  if (!layers) return {};
+  std::vector<Blueprint> found = mapped_hopper_products(*layers, target);
+  const bool is_large = layers->product.rows() * layers->product.columns() * layers->product.channels() > 400'000'000;
+  if (found.empty() || !is_large) append(found, mapped_warp_products(*layers, target));
+  return found;
 }
 
 }  // namespace

@@ -82,11 +82,7 @@ __device__ __forceinline__ void widen_rows(const Buffers& buffers, unsigned imag
     }
   }
 #pragma unroll
-  for (int half = 0; half < 2; ++half) {
-    const uint4 &upper = runs[2 * half], &lower = runs[2 * half + 1];
-    pin(factors[2 * half] = {upper.x, lower.x, upper.y, lower.y});
-    pin(factors[2 * half + 1] = {upper.z, lower.z, upper.w, lower.w});
-  }
+  for (int half = 0; half < 2; ++half) as_left_factors(runs[2 * half], runs[2 * half + 1], factors + 2 * half);
 }
 
 __device__ __forceinline__ void consume(const Buffers& buffers, int warp) {
@@ -114,23 +110,7 @@ __device__ __forceinline__ void consume(const Buffers& buffers, int warp) {
     }
     images.release();
     pin(sums);
-
-    // Up to six runs' operands are in flight at one time.
-    constexpr int kRuns = second::kColumns / 16;
-    const auto column_of = [](int run) { return run / 2 * 32 + int(threadIdx.x % 4) * 8; };
-#pragma unroll
-    for (int base = 0; base < kRuns; base += 6) {
-      second::Run<kTileRows, second::kColumns> runs[6];
-#pragma unroll
-      for (int run = base; run < base + 6 && run < kRuns; ++run)
-        runs[run - base].load(buffers, row + run % 2 * 8, column_of(run));
-#pragma unroll
-      for (int run = base; run < base + 6 && run < kRuns; ++run) {
-        float values[8];
-        second::take_run(sums + run / 2 * 16, run % 2, values);
-        runs[run - base].finish(buffers, row + run % 2 * 8, column_of(run), values);
-      }
-    }
+    second::finish_slab<kTileRows, second::kColumns, 6>(buffers, row, 0, sums);
   }
 }
 
