@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/mapped_pages.h"
 #include "passes/graph_copy.h"
 #include "passes/match.h"
 #include "passes/rules.h"
@@ -119,7 +120,7 @@ class Narrower {
   Values converted(const Node& node) {
     const Treatment treatment = policy_[node];
     if (const auto* constant = node.op().as<Constant>(); constant && treatment == Treatment::narrow) {
-      return copy_.emit(node, Constant{constant->tensor.converted(half_)}, {});
+      return copy_.emit(node, Constant{narrowed(constant->tensor)}, {});
     }
     copy_.graph().set_current_origins(node.origins());
     Values operands;
@@ -133,6 +134,12 @@ class Narrower {
     return treatment == Treatment::stored ? Values{soft_cast(results[0], half_)} : results;
   }
 
+  Tensor narrowed(const Tensor& weights) const {
+    Tensor result = weights.converted(half_);
+    release_mapped_pages(weights.data(), weights.bytes());
+    return result;
+  }
+
   // Each reader gets a cast of its own, which becomes part of its load.
   Value wide(Value old) const { return cast(copy_[old], old.dtype()); }
 
@@ -140,7 +147,7 @@ class Narrower {
     const Value x = copy_[old];
     if (x.dtype() == half_) return x;
     Value& known = narrowed_[x];
-    if (!known) known = constant_of(x) ? constant(x.graph(), constant_of(x)->converted(half_)) : soft_cast(x, half_);
+    if (!known) known = constant_of(x) ? constant(x.graph(), narrowed(*constant_of(x))) : soft_cast(x, half_);
     return known;
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/mapped_pages.h"
 #include "passes/match.h"
 
 namespace cutaway::passes {
@@ -12,6 +13,7 @@ constexpr double kSmallestNormalF16 = 0x1p-14;
 
 Range constant_range(const Tensor& tensor, DType half) {
   const double largest = largest_magnitude(tensor);
+  release_mapped_pages(tensor.data(), tensor.bytes());
   if (largest > highest(half).real()) return Range::large;
   return half == DType::f16 && largest > 0 && largest < kSmallestNormalF16 ? Range::unknown : Range::weight;
 }
