@@ -2,10 +2,12 @@
 
 #include "backends/cpu/kernel_step.h"
 #include "backends/cpu/operand.h"
+#include "backends/cpu/products/blocking.h"
 #include "backends/cpu/products/onednn.h"
 #include "backends/cpu/simd/bytes.h"
 #include "backends/cpu/tactics.h"
 #include "backends/reference/backend.h"
+#include "base/lists.h"
 #include "ops/builder.h"
 #include "runtime/host_device.h"
 
@@ -13,8 +15,6 @@ namespace cutaway::cpu {
 namespace {
 
 bool is_product(const Op& op) { return op.is<MatMul>() || op.is<Conv>() || op.is<ConvTranspose>(); }
-
-void append(Tactics& tactics, Tactics more) { std::ranges::move(more, std::back_inserter(tactics)); }
 
 class CpuBackend final : public Backend {
  public:
@@ -72,9 +72,8 @@ class CpuBackend final : public Backend {
     const Tactic plain = interpreted("plain loops", [&group] { return plain_kernel(group); });
     if (std::ranges::any_of(group.operands, [](const View& view) { return product(view.sizes) == 0; })) return {plain};
 
-    // Our products have measured at least as fast as oneDNN's, but for groups, which fill their vectors badly, and
-    // transposed convolutions, in which ours multiply zeros. Nor have we kernels for AMX. Where there is no contest, a
-    // build saves its time.
+    // oneDNN allocates as it runs, so it competes only where it has been faster: with AMX, on groups that would leave
+    // our vectors mostly empty, and on transposed convolutions. Where there is no contest, a build also saves its time.
     const DType dtype = kernel_dtype(group.anchor_type.dtype);
     const bool has_tiles = dtype == DType::bf16 && onednn_has_amx();
     Tactics tactics = has_tiles ? onednn_tactics(group, machine_, dtype) : Tactics();
@@ -84,10 +83,12 @@ class CpuBackend final : public Backend {
       return tactics;
     }
     append(tactics, winograd_tactics(group, machine_));
-    append(tactics, narrow_group_tactics(group, machine_));
-    const auto* conv = group.anchor->as<Conv>();
-    const bool is_grouped = conv != nullptr && conv->groups > 1;
-    if (!has_tiles && (is_grouped || group.anchor->is<ConvTranspose>())) {
+    const Tactics narrow_groups = narrow_group_tactics(group, machine_);
+    append(tactics, narrow_groups);
+    const Products products(group);
+    const bool fills_badly = products.is_conv && products.count > 1 && narrow_groups.empty() &&
+                             products.columns < int64_t{2} * simd::vector_unit().lanes;
+    if (!has_tiles && (fills_badly || group.anchor->is<ConvTranspose>())) {
       append(tactics, onednn_tactics(group, machine_, dtype));
     }
     append(tactics, gemm_tactics(group, machine_));

@@ -117,6 +117,9 @@ TEST(CpuInterpreter, MovesData) {
   check_tactics([](Graph& g) { return gather(input(g, {9, 33}), input(g, {4, 5}, i64), 0); });
   check_tactics([](Graph& g) { return gather(input(g, {3, 45, 9}), input(g, {150}, i64), 2) * input(g, {150}); });
   check_tactics([](Graph& g) { return gather(input(g, {3, 9}, i8), input(g, {100}, i32), 1); });
+  check_tactics([](Graph& g) {
+    return g.emit(Pool{Reduction::max, {5, 2}, {{3, 1}, {1, 4}, {4, 3}, {4, 2}}}, {input(g, {2, 14, 15, 20})});
+  });
   check_tactics(
       [](Graph& g) { return g.emit(Pool{Reduction::max, {3, 3}, window(2, 2, 1)}, {input(g, {2, 13, 15, 20})}); });
   check_tactics(

@@ -47,6 +47,28 @@ TEST_P(CpuProducts, CutsLargeProductsIntoBlocksAndSlices) {
   }
 }
 
+TEST(CpuGemm, TakesFewColumnsAlongTheDepth) {
+  int kind = 0;
+  for (const int64_t columns : {1, 2, 3, 4, 5, 7}) {
+    check_tactics([&](Graph& g) {
+      return with_epilogue(g, matmul(input(g, {columns + 3, 7001}), random_constant(g, {7001, columns})), kind++);
+    });
+    check_tactics([&](Graph& g) {
+      return with_epilogue(g, conv(g, input(g, {2, 7, 9, 140}), {2 * columns, 5, 5, 70}, window(2, 1, 2), 2), kind);
+    });
+    check_tactics([&](Graph& g) { return matmul(input(g, {3, 9, 500}), input(g, {3, 500, columns})); });
+  }
+}
+
+TEST_P(CpuProducts, ShufflesPixelsAsItStores) {
+  for (const int64_t factor : {2, 3}) {
+    check_tactics([&](Graph& g) {
+      const Value y = conv(g, input(g, {2, 5, 70, 8}, GetParam()), {9 * factor * factor, 3, 3, 8}, window(2, 1, 1));
+      return transpose(reshape(y, {2, 5, 70, 9, factor, factor}), {0, 3, 1, 4, 2, 5});
+    });
+  }
+}
+
 TEST_P(CpuProducts, ReadsBatchesAndViewsInPlace) {
   check_tactics([](Graph& g) {
     return matmul(input(g, {2, 3, 9, 20}, GetParam()), transpose(input(g, {3, 70, 20}, GetParam()), {0, 2, 1}));
@@ -164,7 +186,7 @@ TEST_P(CpuProducts, HasKernelsForNarrowGroups) {
     for (const Window& how : {window(2, 1, 1), window(2, 2, 1), Window{{3, 1}, {2, 1}, {0, 4}, {1, 0}}}) {
       const Names names = check_tactics([&](Graph& g) {
         return with_epilogue(
-            g, conv(g, input(g, {2, 6, 33, 48}, GetParam()), {48, 2 + kind % 2, 3, width}, how, 48 / width), kind);
+            g, conv(g, input(g, {2, 6, 33, 5 * width}, GetParam()), {5 * width, 2 + kind % 2, 3, width}, how, 5), kind);
       });
       EXPECT_THAT(names, Contains("narrow groups"));
       ++kind;
@@ -181,6 +203,16 @@ TEST_P(CpuProducts, Transposes) {
         return with_epilogue(g, g.emit(ConvTranspose{how, groups}, {input(g, {2, 5, 6, 8}, GetParam()), filters}),
                              kind++);
       });
+    }
+  }
+  for (const Ints& image : {Ints{1, 1, 1, 64}, Ints{2, 13, 17, 64}}) {
+    for (const int64_t outputs : {3, 70}) {
+      check_tactics([&](Graph& g) {
+        const Value filters = random_constant(g, {outputs, 4, 4, 64}, GetParam());
+        return with_epilogue(
+            g, g.emit(ConvTranspose{window(2, 2 + kind % 3, 1)}, {input(g, image, GetParam()), filters}), kind);
+      });
+      ++kind;
     }
   }
 }

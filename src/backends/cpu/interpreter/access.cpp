@@ -11,21 +11,26 @@ constexpr int64_t kChunk = 64;  // The elements whose addresses are evaluated to
 
 int64_t floor_quotient(int64_t a, int64_t b) { return a / b - (a % b < 0 ? 1 : 0); }
 
-// The index at `count` elements of one row of the tile, from `column` on.
-void evaluate(const Index& index, const Frame& frame, int64_t row, int64_t column, int64_t count, int64_t* result) {
+// The index at `count` elements of the tile, from (`row`, `column`) on, along that row or `down` that column.
+void evaluate(const Index& index, const Frame& frame, int64_t row, int64_t column, int64_t count, int64_t* result,
+              bool down = false) {
   using Kind = Index::Atom::Kind;
   std::fill_n(result, count, index.constant());
   for (const auto& [coefficient, atom] : index.terms()) {
     if (atom.kind == Kind::axis) {
-      const int64_t step = atom.id == frame.column_axis ? 1 : 0;
-      const int64_t first = frame.origin[atom.id] + (atom.id == frame.row_axis ? row : step * column);
+      const int64_t step = atom.id == (down ? frame.row_axis : frame.column_axis) ? 1 : 0;
+      const int64_t first = frame.origin[atom.id] + (atom.id == frame.row_axis      ? row
+                                                     : atom.id == frame.column_axis ? column
+                                                                                    : 0);
       for (int64_t i = 0; i < count; ++i) result[i] += coefficient * (first + i * step);
     } else if (atom.kind == Kind::position) {
       const Tile& tile = frame.values[atom.id];
-      for (int64_t i = 0; i < count; ++i) result[i] += coefficient * tile.row<int64_t>(row)[(column + i) * tile.step];
+      const int64_t* first = tile.row<int64_t>(row) + column * tile.step;
+      const int64_t step = down ? tile.row_stride : tile.step;
+      for (int64_t i = 0; i < count; ++i) result[i] += coefficient * first[i * step];
     } else {
       int64_t of[kChunk];
-      evaluate(*atom.of, frame, row, column, count, of);
+      evaluate(*atom.of, frame, row, column, count, of, down);
       for (int64_t i = 0; i < count; ++i) {
         const int64_t quotient = floor_quotient(of[i], atom.divisor);
         result[i] += coefficient * (atom.kind == Kind::quotient ? quotient : of[i] - quotient * atom.divisor);
@@ -38,6 +43,23 @@ int64_t evaluate(const Index& index, const Frame& frame, int64_t row, int64_t co
   int64_t result = 0;
   evaluate(index, frame, row, column, 1, &result);
   return result;
+}
+
+// Calls `visit(first row, rows, their tile in the buffer)` for each run of rows that lie evenly apart.
+template <class Visit>
+void for_even_rows(const Access& access, void* buffer, const Frame& frame, int64_t rows, const Visit& visit) {
+  int64_t starts[kChunk];
+  for (int64_t top = 0; top < rows; top += kChunk) {
+    const int64_t count = std::min(kChunk, rows - top);
+    evaluate(access.address.index, frame, top, 0, count, starts, /*down=*/true);
+    for (int64_t first = 0, end = 0; first < count; first = end) {
+      const int64_t stride = first + 1 < count ? starts[first + 1] - starts[first] : 0;
+      for (end = first + 1; end < count && starts[end] - starts[end - 1] == stride;) ++end;
+      visit(top + first, end - first,
+            Tile{static_cast<std::byte*>(buffer) + starts[first] * access.element_bytes, stride, access.address.step,
+                 access.dtype});
+    }
+  }
 }
 
 bool holds(const Address& guard, int64_t value) { return value >= 0 && value < guard.extent; }
@@ -72,6 +94,8 @@ Tile element_at(const Access& access, void* buffer, int64_t position) {
 void copy_element(void* to, const void* from, int64_t bytes) {
   if (bytes == 4) {
     std::memcpy(to, from, 4);
+  } else if (bytes == 2) {
+    std::memcpy(to, from, 2);
   } else {
     std::memcpy(to, from, bytes);
   }
@@ -149,6 +173,13 @@ Tile run_load(const Operation& operation, const Tile& into, const Frame& frame) 
     return into;
   }
 
+  if (access.mode == Access::Mode::by_rows && access.guards.empty()) {
+    for_even_rows(access, buffer, frame, rows, [&](int64_t row, int64_t count, const Tile& source) {
+      operation.function({.out = part_of(into, row, 0), .in = {source}, .rows = count, .columns = columns});
+    });
+    return into;
+  }
+
   // In each band of rows, the guards leave a rectangle open.
   const int64_t band = access.mode == Access::Mode::by_tiles ? rows : 1;
   for (int64_t top = 0; top < rows; top += band) {
@@ -186,11 +217,26 @@ void run_store(const Operation& operation, const Frame& frame) {
     return operation.function(
         {.out = locate(access, buffer, frame), .in = {value}, .rows = rows, .columns = columns, .saturate = false});
   }
-  const int64_t together = access.mode == Access::Mode::by_rows ? columns : 1;
-  for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t column = 0; column < columns; column += together) {
-      const Tile target = element_at(access, buffer, evaluate(access.address.index, frame, row, column));
-      operation.function({.out = target, .in = {part_of(value, row, column)}, .columns = together, .saturate = false});
+  if (access.mode == Access::Mode::by_rows) {
+    return for_even_rows(access, buffer, frame, rows, [&](int64_t row, int64_t count, const Tile& target) {
+      operation.function(
+          {.out = target, .in = {part_of(value, row, 0)}, .rows = count, .columns = columns, .saturate = false});
+    });
+  }
+  const int64_t bytes = access.element_bytes;
+  int64_t indices[kChunk];
+  alignas(8) std::byte converted[kChunk * 8];
+  for (int64_t column = 0; column < columns; column += kChunk) {
+    const int64_t count = std::min(kChunk, columns - column);
+    for (int64_t row = 0; row < rows; ++row) {
+      const bool shares = access.mode == Access::Mode::by_columns;
+      if (row == 0 || !shares) evaluate(access.address.index, frame, row, column, count, indices);
+      operation.function({.out = {converted, 0, 1, access.dtype},
+                          .in = {part_of(value, row, column)},
+                          .columns = count,
+                          .saturate = false});
+      std::byte* to = static_cast<std::byte*>(buffer) + (shares ? row * access.address.row_stride * bytes : 0);
+      for (int64_t i = 0; i < count; ++i) copy_element(to + indices[i] * bytes, converted + i * bytes, bytes);
     }
   }
 }

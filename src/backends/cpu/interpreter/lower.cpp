@@ -212,7 +212,9 @@ class Lowering {
       producer->access = operation.access;
       return;
     }
-    const bool unit_steps = facts.has_columns && operation.access.address.step == 1;
+    const bool scatters = operation.access.mode == Access::Mode::by_elements;
+    if (scatters && rows_.is_regular(instruction)) operation.access.mode = Access::Mode::by_columns;
+    const bool unit_steps = facts.has_columns && (scatters || operation.access.address.step == 1);
     operation.function = conversion_function(facts.dtype, instruction.dtype, unit_steps);
     operation.arguments = {value};
     add(std::move(operation));

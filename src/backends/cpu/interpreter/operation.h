@@ -22,7 +22,7 @@ struct Access {
   enum class Mode : uint8_t {
     by_tiles,     // The address has strides along both axes, and each guard along one of them;
     by_rows,      // all have strides along the columns;
-    by_columns,   // a load of 32-bit elements has no guard, and a stride along the rows;
+    by_columns,   // a store, or a load of 32-bit elements with no guard, has a stride along the rows;
     by_elements,  // or not even that.
   };
   Mode mode = Mode::by_tiles;

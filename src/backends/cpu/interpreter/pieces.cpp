@@ -14,16 +14,23 @@ using Kind = Instruction::Kind;
 constexpr size_t kMostPieces = 128;
 constexpr int64_t kFewestPoints = 2048;  // Smaller kernels are done before cutting them would pay.
 
-// The positions along `axis` at which a guard on that axis alone begins or ceases to hold, and both ends.
+// The positions along `axis` at which a guard begins or ceases to hold whatever the other axes are, or to fail so, and
+// both ends.
 std::set<int64_t> edges_along(const Kernel& kernel, int axis) {
   const int64_t extent = kernel.extents[axis];
   std::set<int64_t> edges{0, extent};
   for (const Instruction& instruction : kernel.body) {
     for (const Guard& guard : instruction.guards) {
-      if (guard.index.terms().size() != 1 || guard.index.coefficient_of(axis) != 1) continue;
-      for (const int64_t bound : {int64_t{0}, guard.extent}) {
-        edges.insert(std::clamp<int64_t>(bound - guard.index.constant(), 0, extent));
-      }
+      const int64_t step = guard.index.coefficient_of(axis);
+      if (step <= 0) continue;
+      const Index rest = guard.index - Index::axis(axis, extent) * step;
+      if (rest.depends_on(axis)) continue;
+      const auto first_at = [&](int64_t distance) {
+        return std::min(divide_up(std::max<int64_t>(distance, 0), step), extent);
+      };
+      const int64_t begin = first_at(-rest.lowest());
+      const int64_t end = first_at(guard.extent - rest.highest());
+      if (begin < end) edges.insert({first_at(-rest.highest()), begin, end, first_at(guard.extent - rest.lowest())});
     }
   }
   return edges;

@@ -56,7 +56,7 @@ bool Depthwise::suits_narrow_groups(const Group& group) {
     return false;
   const int64_t lanes = simd::vector_unit().lanes;
   const int64_t width = conv->channels / conv->groups;
-  return (width == 4 || width == 8 || width == 16) && conv->channels % lanes == 0 && conv->x.taps == 3 &&
+  return (width == 4 || width == 8 || width == 16) && conv->channels >= lanes && conv->x.taps == 3 &&
          conv->x.stride <= 2 && conv->x.dilation == 1 && conv->y.taps <= kMostTapRows;
 }
 
@@ -67,9 +67,15 @@ Depthwise::Depthwise(const Group& group, CpuStep& step, WeightStore& weights) : 
   const int64_t width = conv_.channels / conv_.groups;
   const int64_t lanes = width == 1 ? conv_.channels : simd::vector_unit().lanes;
   weights_ = weights.packed(constant, formatted("{} channels last from {}", lanes, layout_key(view)), [&] {
-    return dense_floats(constant, view)
-        .strided(0, {conv_.channels / lanes, conv_.y.taps, width, conv_.x.taps, lanes},
-                 {lanes * taps * width, conv_.x.taps * width, 1, width, taps * width});
+    const Tensor filters = dense_floats(constant, view);
+    const Ints sizes{conv_.y.taps, width, conv_.x.taps, lanes};
+    Tensor packed(DType::f32, {divide_up(conv_.channels, lanes), product(sizes)});
+    for (int64_t next = 0; next < conv_.channels; next += lanes) {
+      const int64_t first = std::min(next, conv_.channels - lanes);
+      const Tensor part = filters.strided(first * taps * width, sizes, {conv_.x.taps * width, 1, width, taps * width});
+      std::copy_n(part.data<float>(), part.count(), packed.data<float>() + next * taps * width);
+    }
+    return packed;
   });
   release_operand(group, 1, step);
 }

@@ -19,6 +19,14 @@ struct Target {
   Target shifted(int64_t row, int64_t column) const {
     return {out + row * stride + column, stride, finish.shifted(row, column, stride)};
   }
+
+  // Every `apart`-th row, from `first` on.
+  Target every(int64_t apart, int64_t first) const {
+    Target part = shifted(first, 0);
+    part.stride *= apart;
+    part.finish.halves.stride *= apart;
+    return part;
+  }
 };
 
 // What follows a product, on each block of its result while that is still in the cache. The product's kernel does a

@@ -2,10 +2,19 @@
 #include "backends/cpu/products/gemm.h"
 
 #include "backends/cpu/products/panels.h"
+#include "backends/cpu/simd/tiles.h"
 #include "backends/cpu/tactics.h"
 
 namespace cutaway::cpu {
 namespace {
+
+// Whether vectors are better spent along the depth. Costs are in instructions for each row, of which adding up a
+// vector's lanes takes about a dozen.
+bool suits_dots(int64_t columns, const RowFinder& rows) {
+  const int64_t lanes = simd::vector_unit().lanes;
+  const int64_t by_dots = columns * (rows.segments() * (divide_up(rows.depth(), lanes) + 1) + 12);
+  return 2 * columns <= lanes && 3 * by_dots < 2 * rows.segments() * rows.depth();
+}
 
 class GemmStep final : public CpuStep {
  public:
@@ -36,7 +45,14 @@ class GemmStep final : public CpuStep {
         const simd::Prefetch ahead = weights_are_near ? gemm_.rows_after(table, block.rows)
                                                       : gemm_.first_panel(next.product, next.columns.first);
         const Target target = epilogue_.open(launch, thread, block);
-        gemm_.multiply(launch, thread, {table, block.rows, columns, target, weights_are_near, ahead, product, right});
+        Gemm::Job job{table, block.rows, columns, target, weights_are_near, ahead, product, right};
+        for (int64_t phase = 0, phases = rows_.phases(); phase < phases; ++phase) {
+          for (int64_t row = phase; row < block.rows; row += job.rows * phases, job.left.starts += job.rows) {
+            job.rows = divide_up(rows_.alike(block.row + row, block.rows - row), phases);
+            job.target = target.every(phases, row);
+            gemm_.multiply(launch, thread, job);
+          }
+        }
         epilogue_.close(launch, thread, block, target);
       }
     });
@@ -61,15 +77,15 @@ Gemm::Gemm(const Group& group, const RowFinder& rows, CpuStep& step, WeightStore
       lanes_(simd::vector_unit().lanes),
       segments_(rows.segments()),
       segment_depth_(rows.depth()),
+      by_dots_(dtype_ == DType::f32 && suits_dots(products_.columns, rows)),
       slices_(slices_of(rows, step.machine().cache_bytes() / 6 / (width_ * int64_t(byte_size(dtype_))))),
       right_sizes_(group.operands[1].sizes),
       result_sizes_(to_ints(group.anchor_type.shape)) {
   const View& right = group.operands[1];
   const Tensor* constant = constant_operand(group, 1);
   if (constant != nullptr && (products_.is_conv || products_.count == 1)) {
-    const std::string layout =
-        formatted("{} {} panels of {}/{} by {} from {}", products_.is_conv ? products_.count : 0, dtype_, width_,
-                  lanes_, dtype_ == DType::bf16 ? segment_depth_ : 0, layout_key(right));
+    const std::string layout = formatted("{} {} panels of {}/{} by {} from {}", products_.is_conv ? products_.count : 0,
+                                         dtype_, width_, lanes_, segment_depth_, layout_key(right));
     packed_ = weights.packed(*constant, layout, [&] { return pack(*constant, right); });
     release_operand(group, 1, step);
     return;
@@ -127,6 +143,11 @@ int64_t Gemm::panel_offset(int64_t product, int64_t column, const Slice& slice) 
 
 void Gemm::pack_slice(const void* data, const Ints& strides, int64_t product, int64_t column, const Slice& slice,
                       float* panel) const {
+  if (by_dots_) {
+    const int64_t depth = slice.segments * slice.depth;
+    const Tile part = matrix(data, strides, product, slice.segment * segment_depth_ + slice.first, column);
+    return simd::find_conversion(DType::f32, DType::f32)({{panel, 1, depth}, {part}, depth, products_.columns});
+  }
   const int64_t stride = padded(panel_columns(column));
   const int64_t together = dtype_ == DType::bf16 && slice.depth % 2 == 1 ? 1 : slice.segments;
   for (int64_t i = 0; i < slice.segments; i += together) {
@@ -141,11 +162,12 @@ Tensor Gemm::pack(const Tensor& constant, const View& view) const {
   const Tensor source = in_place ? constant : dense_elements(constant, view).converted(dtype_);
   const std::byte* data = source.data() + (in_place ? view.offset * byte_size(dtype_) : 0);
   const Ints strides = in_place ? view.strides : dense_strides(view.sizes);
-  const Slice whole{0, 0, segments_, segment_depth_};
-  Tensor panels(DType::f32, {panel_offset(products_.count, 0, whole)});
+  Tensor panels(DType::f32, {panel_offset(products_.count, 0, {})});
   for (int64_t product = 0; product < products_.count; ++product) {
     for (int64_t column = 0; column < products_.columns; column += width_) {
-      pack_slice(data, strides, product, column, whole, panels.data<float>() + panel_offset(product, column, whole));
+      for (const Slice& slice : slices_) {
+        pack_slice(data, strides, product, column, slice, panels.data<float>() + panel_offset(product, column, slice));
+      }
     }
   }
   return panels;
@@ -197,7 +219,7 @@ void Gemm::multiply(const Launch& launch, int thread, const Job& job) const {
         const int64_t share = job.next.bytes / divide_up(job.columns.count, width_);
         part.next = {static_cast<const char*>(job.next.start) + (column - job.columns.first) / width_ * share, share};
       }
-      simd::multiply(part);
+      by_dots_ ? simd::multiply_by_dots(part) : simd::multiply(part);
     }
   }
 }

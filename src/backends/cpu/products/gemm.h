@@ -61,6 +61,7 @@ class Gemm {
   int64_t lanes_;
   int64_t segments_;
   int64_t segment_depth_;
+  bool by_dots_;
   std::vector<Slice> slices_;
   Ints right_sizes_;
   Ints result_sizes_;

@@ -79,6 +79,7 @@ simd::RowTable RowFinder::find(const void* operand, const void* padding, int64_t
   auto* patch = reinterpret_cast<std::byte*>(starts + count * segments());
   const Axis last = axes_.back();
   const int64_t pixels = pixels_;
+  const auto in_phase = [&](int64_t rows, int64_t phase) { return (rows - phase + last.spread - 1) / last.spread; };
   for (int64_t row = 0, run = 0; row < count; row += run) {
     const int64_t first_x = (first + row) % last.extent;
     run = std::min(count - row, last.extent - first_x);
@@ -96,11 +97,20 @@ simd::RowTable RowFinder::find(const void* operand, const void* padding, int64_t
       }
 
       const void** start = starts + segment * count + row;
-      if (!is_inside || last.spread > 1) {
-        for (int64_t i = 0, x = first_x + tap.back(); i < run; ++i, ++x) {
-          const bool meets = is_inside && x >= 0 && x % last.spread == 0 && x / last.spread < last.size;
-          start[i] = meets ? line + x / last.spread * last.stride : padding;
+      if (last.spread > 1) {
+        for (int64_t phase = 0, place = 0; phase < last.spread; place += in_phase(count, phase++)) {
+          const int64_t skipped = in_phase(row, phase);
+          const int64_t x = first_x + skipped * last.spread + phase - row + tap.back();
+          const bool meets = is_inside && x % last.spread == 0;
+          for (int64_t i = skipped, at = x / last.spread; i * last.spread + phase < row + run; ++i, ++at) {
+            starts[segment * count + place + i] =
+                meets && at >= 0 && at < last.size ? line + at * last.stride : padding;
+          }
         }
+        continue;
+      }
+      if (!is_inside) {
+        std::fill_n(start, run, padding);
         continue;
       }
       for (int64_t i = 0, x = first_x * last.step + tap.back(); i < run; ++i, x += last.step) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "backends/cpu/simd/gemm.h"
@@ -16,6 +17,16 @@ class RowFinder {
   int64_t segments() const { return std::ssize(taps_); }
   int64_t depth() const { return depth_; }
   int64_t padding_elements() const { return padding_elements_; }
+
+  // The rows of a transposed convolution that lie this far apart meet the same taps, and padding for all others. So a
+  // table lists them together: rows 0, phases(), 2 * phases() and so on, then those from row 1 on.
+  int64_t phases() const { return axes_.back().spread; }
+  // Of `count` rows from `first` on, those before the next line, if that meets other taps and is worth tiles of its
+  // own.
+  int64_t alike(int64_t first, int64_t count) const {
+    const int64_t line = axes_.back().extent;
+    return phases() > 1 && line >= 4 * phases() ? std::min(count, line - first % line) : count;
+  }
 
   size_t scratch_bytes(int64_t rows) const;
 

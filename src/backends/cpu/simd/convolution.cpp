@@ -64,7 +64,8 @@ HWY_INLINE void add_row(Floats (&sums)[kPixels], const Pixels& job, int64_t row,
     add_taps<kTaps, kStride, kAtEdge>(sums, job, in + c, job.weights + row * job.taps_wide * job.channels + c,
                                       job.channels, first, [](const T* at) HWY_ATTR { return load(at); });
   } else {
-    const float* weights = job.weights + (c * job.taps_high + row * kLanes) * job.group * kTaps;
+    const float* weights =
+        job.weights + (((c + kLanes - 1) & -kLanes) * job.taps_high + row * kLanes) * job.group * kTaps;
     in += kGroups == Groups::of_lanes ? c : c & -job.group;
     for (int32_t i = 0; i < job.group; ++i, weights += kTaps * kLanes) {
       const Integers bytes_of_lane = hn::Set(kIntegers, 0x03020100 + i * 0x04040404);

@@ -24,7 +24,7 @@ struct DepthwiseRow {
 
   // Above 1, so many channels are mixed in each group: 4, 8 or 16. Then there are three taps
   // across, with a stride of 1 or 2 and no dilation, and the weights are [vector, taps high, channel in its group, taps
-  // wide, lane].
+  // wide, lane], where the last vector overlaps the one before.
   int64_t group = 1;
   DType dtype = DType::f32;  // Of the input. It may be bf16 with a `group` of 1.
 };

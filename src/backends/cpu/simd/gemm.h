@@ -56,6 +56,9 @@ struct Multiplication {
 };
 void multiply(const Multiplication& job);
 
+// The same for f32 and less than a vector of columns, with a panel of [columns, segments * depth].
+void multiply_by_dots(const Multiplication& job);
+
 // Makes a row of such words from two rows of bf16. `second` may be null, for zeros.
 void interleave_rows(const Bf16* first, const Bf16* second, int64_t count, float* words);
 
