@@ -1,10 +1,11 @@
 """What fuzzing has found, each in its plainest form, with its neighbours."""
 
 import numpy as np
+import onnx
 import pytest
 
 from tests.support.caps import QUICK, capped, refusal
-from tests.support.models import write_model
+from tests.support.models import parse_model, write_model
 
 
 def test_a_single_number_whose_own_shape_is_open():
@@ -21,6 +22,11 @@ REFUSED = {
     ),
     "a shape of very many sizes": ("g (float[2] x, int64[4000000000] s) => (y) { y = Reshape(x, s) }", "too-large"),
     "very many slices": ("g (float[2] x, int64[2000000000] s) => (y) { y = Slice(x, s, s) }", "too-large"),
+    "rotary tables with one axis": (
+        "g (float[1,2,8] q, int32[1] last, int32 total, float[2] angles) => (y) { y = com.microsoft.GroupQueryAttention"
+        " <num_heads = 2, kv_num_heads = 2, do_rotary = 1> (q, q, q, , , last, total, angles, angles) }",
+        "shape-mismatch",
+    ),
     "a column far away": (
         'g (int64[2] x) => (y) { y = TfIdfVectorizer <mode = "TF", min_gram_length = 1, max_gram_length = 1,'
         " max_skip_count = 0, pool_int64s = [1], ngram_counts = [0], ngram_indexes = [4000000000]> (x) }",
@@ -32,4 +38,7 @@ REFUSED = {
 @pytest.mark.parametrize("case", REFUSED)
 def test_it_is_refused(case):
     graph, code = REFUSED[case]
-    assert refusal("check", write_model("m.onnx", graph)).startswith(code)
+    model = parse_model(graph)
+    model.opset_import.add(domain="com.microsoft", version=1)
+    onnx.save(model, "m.onnx")
+    assert refusal("check", "m.onnx").startswith(code)
