@@ -70,6 +70,18 @@ struct Context::State {
     require(has_inputs, "a run needs inputs: call set_inputs() first");
     require(targets.empty() || targets.size() == variant->outputs.size(), "there must be one buffer for each output");
     has_run = false;
+    try {
+      launch();
+    } catch (Error& error) {
+      // A program of several stages plans as it goes, and so meets sizes that do not fit only here.
+      if (error.primary().code.name == codes::shape_mismatch.name) variant->explain(error, bindings);
+      throw;
+    }
+    if (!targets.empty()) fill_targets();
+    has_run = true;
+  }
+
+  void launch() {
     if (debug.is_active()) {
       bound = nullptr;
       outputs = debug.run(runner, variant, inputs);
@@ -81,8 +93,6 @@ struct Context::State {
       runner.latest_plans.clear();
       outputs = runner.run(program(), inputs);
     }
-    if (!targets.empty()) fill_targets();
-    has_run = true;
   }
 
   void fill_targets() {

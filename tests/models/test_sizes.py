@@ -56,3 +56,10 @@ def test_squeeze_keeps_an_axis_whose_size_only_the_data_tells_and_says_so(count)
     engine = cutaway.build(model, tuning_seconds=0)
     assert engine.run((np.arange(2000) < count).astype(np.float32))["y"].tolist() == list(range(count))
     assert [(each.severity, each.code) for each in engine.diagnostics] == [("warning", "assumed-size")]
+
+
+def test_a_size_that_does_not_fit_is_told_in_the_models_terms_with_several_stages_too():
+    graph = "main (float[1,2,h,w] x) => (y) { pooled = MaxPool <kernel_shape = [5, 5]> (x)  y = NonZero(pooled) }"
+    with pytest.raises(cutaway.Error, match="comes from axis 2 of the input `x`") as caught:
+        cutaway.build(parse_model(graph), tuning_seconds=0).run(normal(1, 2, 3, 9))
+    assert [(label.tensor, label.type) for label in caught.value.diagnostics[0].labels] == [("x", "f32[1,2,3,9]")]
