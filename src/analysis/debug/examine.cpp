@@ -70,6 +70,29 @@ bool is_product(std::string_view op_type) {
                              [&](const char* part) { return op_type.find(part) != std::string_view::npos; });
 }
 
+// An error is a layer's own only if all that the layer read had been put right.
+void record_own_errors(Examination& examination, const std::map<std::string, double>& own, const std::set<Value>& unfit,
+                       const NamedValues& values) {
+  // Integer layers hand on bytes that equal no tensor of the model, and so cannot be put right.
+  std::map<Value, std::string> unseen;
+  for (const TensorError& error : examination.tensors) {
+    if (!own.contains(error.tensor) && error.node && is_product(error.node->op_type) &&
+        error.total.error > examination.tolerance / 10)
+      unseen[values.at(error.tensor)] = error.node->name;
+  }
+  for (TensorError& error : examination.tensors) {
+    if (!own.contains(error.tensor)) continue;
+    const auto is_of_another_layer = [&](Value other) {
+      return unseen.contains(other) && std::ranges::count(error.layer_nodes, unseen.at(other)) == 0;
+    };
+    const auto is_unfit = [&](Value other) { return unfit.contains(other); };
+    const Value value = values.at(error.tensor);
+    error.follows_unseen_layers = !unseen.empty() && reads_any(value, is_of_another_layer, own, values);
+    if (!error.follows_unseen_layers && (unfit.empty() || !reads_any(value, is_unfit, own, values)))
+      error.own = own.at(error.tensor);
+  }
+}
+
 void run_listening(Context& context, const std::set<std::string>& tensors, Oracle& oracle,
                    const std::function<void(const DebugTensor&, const Tensor& expected)>& receive) {
   if (tensors.empty()) return;
@@ -155,21 +178,7 @@ Examination examine(const Engine& engine, const Graph& graph, const std::vector<
     if (settings.progress)
       settings.progress({"isolating", static_cast<int>(own.size()), static_cast<int>(written.size())});
   });
-  for (TensorError& error : examination.tensors) {
-    if (!own.contains(error.tensor)) continue;
-    // Integer layers hand on bytes that equal no tensor of the model, and so cannot be put right.
-    const auto is_unseen_product = [&](Value value) {
-      const TensorError* other = own.contains(value.name()) ? nullptr : examination.find(value.name());
-      return other && other->node && is_product(other->node->op_type) &&
-             other->total.error > examination.tolerance / 10 &&
-             std::ranges::count(error.layer_nodes, other->node->name) == 0;
-    };
-    const Value value = values.at(error.tensor);
-    error.follows_unseen_layers = reads_any(value, is_unseen_product, own, values);
-    const auto is_unfit = [&](Value other) { return unfit.contains(other); };
-    if (!error.follows_unseen_layers && (unfit.empty() || !reads_any(value, is_unfit, own, values)))
-      error.own = own[error.tensor];
-  }
+  record_own_errors(examination, own, unfit, values);
   explain(examination, first_bad, values, half_of(graph, precision));
   return examination;
 }

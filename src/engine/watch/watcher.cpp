@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/lists.h"
+
 namespace cutaway {
 
 // The tensors to fetch or to compute during one stage.
@@ -18,7 +20,7 @@ void Watcher::enter(const Program& program, const Arrays& inputs, const Bindings
     source = outer.source ? outer.source->nested(outer.driving->driven->origins(), branch) : nullptr;
   }
   frames_.push_back({&program, source});
-  if (source) find_holders(frames_.back());
+  if (source) frames_.back().timetable.emplace(program, *source);
   add_roots(program.graph().inputs(), inputs);
 }
 
@@ -61,60 +63,48 @@ std::vector<std::string> Watcher::wanted_names(int tensor, const Tap* tap) const
   return names;
 }
 
-// What a later part of the program may still give undisturbed is not computed on the side. Stages have even places,
-// and the nodes that the host drives the odd ones between.
-void Watcher::find_holders(Frame& frame) {
-  frame.last_holder.assign(frame.source->tensors().size(), -1);
-  const auto add = [&](const Node& node, int place) {
-    if (node.op().is<Input>()) return;
-    for (const Alias& alias : node.aliases()) {
-      if (const int tensor = frame.source->find(alias.tensor); tensor >= 0) frame.last_holder[tensor] = place;
-    }
-  };
-  int place = 0;
-  for (const Stage& stage : frame.program->stages()) {
-    frame.places[&stage] = place;
-    for (const Node* node : stage.graph.nodes()) add(*node, place);
-    if (stage.driven) add(*stage.driven, place + 1);
-    place += 2;
+// The tensors that are wanted and may be ready, and those that they would be computed from.
+std::set<int> Watcher::take_those_that_matter(const Stage* stage, const std::map<int, Tap>& taps) {
+  Frame& frame = frames_.back();
+  for (const int tensor : frame.timetable->take_due(stage)) frame.due.insert(tensor);
+  std::erase_if(frame.due, [&](int tensor) { return wanted_names(tensor, nullptr).empty(); });
+  std::vector<int> pending(frame.due.begin(), frame.due.end());
+  for (const auto& [tensor, tap] : taps) pending.push_back(tensor);
+  std::set<int> found;
+  while (!pending.empty()) {
+    const int tensor = pending.back();
+    pending.pop_back();
+    if (!found.insert(tensor).second || taps.contains(tensor) || frame.roots.contains(tensor)) continue;
+    append(pending, frame.source->tensors()[tensor].operands);
   }
+  return found;
 }
 
 Watcher::Agenda Watcher::draw_up(const Stage* stage, const std::map<int, Tap>& taps, const Bindings& bindings) {
   constexpr int kNotNow = std::numeric_limits<int>::max();
   const Frame& frame = frames_.back();
   const std::vector<SourceGraph::Tensor>& tensors = frame.source->tensors();
-  const int count = static_cast<int>(tensors.size());
   const auto is_at_hand = [&](int tensor) { return taps.contains(tensor) || frame.roots.contains(tensor); };
   const auto wanted = [&](int tensor) {
     return !wanted_names(tensor, taps.contains(tensor) ? &taps.at(tensor) : nullptr).empty();
   };
 
-  std::vector<bool> may_matter(count);
-  for (int tensor = count; tensor-- > 0;) {
-    if (wanted(tensor)) may_matter[tensor] = true;
-    if (!may_matter[tensor] || is_at_hand(tensor)) continue;
-    for (const int operand : tensors[tensor].operands) may_matter[operand] = true;
-  }
-
-  const int now = stage ? frame.places.at(stage) : std::numeric_limits<int>::max();
-  std::vector<int> ready_after(count, kNotNow);
-  for (int tensor = 0; tensor < count; ++tensor) {
+  std::map<int, int> ready_after;  // Operands come before their readers.
+  for (const int tensor : take_those_that_matter(stage, taps)) {
+    int& layer = ready_after[tensor] = kNotNow;
     if (is_at_hand(tensor)) {
-      ready_after[tensor] = frame.roots.contains(tensor) ? -1 : taps.at(tensor).layer;
-    } else if (may_matter[tensor] && frame.last_holder[tensor] <= now &&
-               side_.can_recompute(*frame.source, tensor, bindings)) {
-      ready_after[tensor] = -1;
-      for (const int operand : tensors[tensor].operands) {
-        ready_after[tensor] = std::max(ready_after[tensor], ready_after[operand]);
-      }
+      layer = frame.roots.contains(tensor) ? -1 : taps.at(tensor).layer;
+    } else if (!frame.timetable->is_held_after(tensor, stage) && side_.can_recompute(*frame.source, tensor, bindings)) {
+      layer = -1;
+      for (const int operand : tensors[tensor].operands) layer = std::max(layer, ready_after.at(operand));
     }
   }
 
   Agenda agenda;
-  for (int tensor = count; tensor-- > 0;) {
-    if (ready_after[tensor] == kNotNow || !(wanted(tensor) || agenda.readers.contains(tensor))) continue;
-    agenda.order.emplace_back(ready_after[tensor], tensor);
+  for (auto next = ready_after.rbegin(); next != ready_after.rend(); ++next) {
+    const auto [tensor, layer] = *next;
+    if (layer == kNotNow || !(wanted(tensor) || agenda.readers.contains(tensor))) continue;
+    agenda.order.emplace_back(layer, tensor);
     if (is_at_hand(tensor)) continue;
     for (const int operand : tensors[tensor].operands) ++agenda.readers[operand];
   }

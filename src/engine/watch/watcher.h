@@ -1,9 +1,11 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <set>
 
 #include "engine/watch/side_work.h"
+#include "engine/watch/timetable.h"
 
 namespace cutaway {
 
@@ -37,14 +39,14 @@ class Watcher final : public Observer {
     const Stage* driving = nullptr;
     std::map<int, Array> roots;  // Inputs, and results of dynamic nodes.
     std::set<int> done;
-    std::vector<int> last_holder;  // For each tensor, the last place that holds it, or -1. See find_holders().
-    std::map<const Stage*, int> places;
+    std::optional<Timetable> timetable;  // With `source`.
+    std::set<int> due;                   // Those that the timetable has given, and that are still wanted.
   };
   struct Agenda;
 
   void add_roots(const Values& values, const Arrays& arrays);
   std::vector<std::string> wanted_names(int tensor, const Tap* tap) const;
-  static void find_holders(Frame& frame);
+  std::set<int> take_those_that_matter(const Stage* stage, const std::map<int, Tap>& taps);
   Agenda draw_up(const Stage* stage, const std::map<int, Tap>& taps, const Bindings& bindings);
   void work_through(const Stage* stage, const CompiledPlan* plan, BoundPlan* bound, const Bindings& bindings);
   void deliver(int tensor, const std::vector<std::string>& names, const Array& array, DebugTensor details);
