@@ -2,9 +2,9 @@
 
 #include <numeric>
 
-#include "analysis/benchmark.h"
 #include "analysis/outputs.h"
 #include "analysis/parse.h"
+#include "report/json.h"
 
 namespace cutaway {
 namespace {
@@ -23,9 +23,9 @@ TEST(ParseShapes, RefusesWhatItWouldHaveToGuess) {
 TEST(Latency, TakesPercentilesByRank) {
   std::vector<double> times(200);
   std::iota(times.rbegin(), times.rend(), 1);
-  EXPECT_EQ(to_json(latency_of(times)).dump(),
+  EXPECT_EQ(report::statistics_json(report::statistics_of(times)).dump(),
             R"({"min":1.0,"median":100.5,"mean":100.5,"p90":180.0,"p99":198.0,"max":200.0})");
-  EXPECT_EQ(latency_of({7}).p99, 7);
+  EXPECT_EQ(report::statistics_of({7}).p99, 7);
 }
 
 TEST(TopClasses, LeavesProbabilitiesAsTheyAreAndSkipsTrailingAxes) {
