@@ -49,6 +49,13 @@ def test_an_engine_with_every_option_and_external_data(tmp_path):
     assert all(stored.values()) and stored.items() <= options_in(tmp_path / "again").items()
 
 
+def test_an_engine_that_was_built_on_a_gpu():
+    engine = cutaway.load(HERE / "1-gpu.engine")
+    x = normal(3, 4, 6, 6)
+    assert engine.precision == "fp16"
+    np.testing.assert_allclose(engine.run(x)["y"], peer_outputs(MODEL, x=x)[0], atol=2e-2)
+
+
 def as_in(stored, read):
     """What was read, without the fields that have been added since."""
     if isinstance(stored, dict):
