@@ -60,6 +60,21 @@ double gain_of(const Choice& choice) {
   return apart->microseconds.value_or(0) - choice.trials[0].microseconds.value_or(0);
 }
 
+size_t count_candidates(const auto& tasks) {
+  std::set<std::string> keys;
+  size_t count = 0;
+  for (const auto& task : tasks) count += keys.insert(task.work.choice.key).second ? task.tactics.size() : 0;
+  return count;
+}
+
+// Joins are timed last, but gain too much to go without when time is short. Their kernels take longer to compile.
+double share_for_joins(size_t single_candidates, size_t joint_candidates) {
+  constexpr double kWeight = 1.5;
+  constexpr double kLargestShare = 0.4;
+  const auto all = static_cast<double>(1 + single_candidates + joint_candidates);
+  return std::min(kWeight * static_cast<double>(joint_candidates) / all, kLargestShare);
+}
+
 }  // namespace
 
 Compiler::Compiler(const BuildOptions& options)
@@ -251,14 +266,7 @@ std::shared_ptr<const CompiledPlan> Compiler::compile(const Graph& graph, const 
     pairs.push_back(joint_task(singles[join.first], singles[join.second], join.keeps, std::move(tactics)));
     joins.push_back(join);
   }
-  const auto candidates = [](const std::deque<Task>& tasks) {
-    std::set<std::string> keys;
-    size_t count = 0;
-    for (const Task& task : tasks) count += keys.insert(task.work.choice.key).second ? task.tactics.size() : 0;
-    return static_cast<double>(count);
-  };
-  // Joins gain too much to be left without time when it is short.
-  hold_contests(singles, 1 - std::min(1.5 * candidates(pairs) / (1 + candidates(singles) + candidates(pairs)), 0.4));
+  hold_contests(singles, 1 - share_for_joins(count_candidates(singles), count_candidates(pairs)));
   hold_contests(pairs, 1);
   for (size_t i = 0; i < joins.size(); ++i) joins[i].gain = gain_of(pairs[i].work.choice);
   const double chosen = clock.seconds();

@@ -1,5 +1,6 @@
 #include "runtime/bound_plan.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "runtime/layer_watcher.h"
@@ -38,23 +39,14 @@ void BoundPlan::run_layers(int first, int end) const {
   }
 }
 
-std::vector<Footprint> BoundPlan::footprints(int first, int end) const {
-  const auto range_of = [&](int buffer) -> Footprint::Range {
-    return {reinterpret_cast<uintptr_t>(buffers_[buffer]), plan_->buffers[buffer].bytes};
-  };
-  std::vector<Footprint> all;
-  for (const Layer& layer : std::span(plan_->layers).subspan(first, end - first)) {
-    Footprint& footprint = all.emplace_back();
-    for (const int buffer : layer.inputs) footprint.reads.push_back(range_of(buffer));
-    for (const int buffer : layer.outputs) footprint.writes.push_back(range_of(buffer));
-    footprint.writes.push_back(
-        {reinterpret_cast<uintptr_t>(arena_.get()) + layer.workspace_offset, layer.step->workspace_bytes()});
-  }
-  return all;
-}
-
 std::unique_ptr<Recording> BoundPlan::record_layers(int first, int end) const {
-  return stream_.record_branches(find_branches(footprints(first, end)).after,
+  const auto as_number = [](const void* address) { return reinterpret_cast<uintptr_t>(address); };
+  std::vector<uintptr_t> addresses(buffers_.size());
+  std::ranges::transform(buffers_, addresses.begin(), as_number);
+  std::vector<Footprint> footprints;
+  for (const Layer& layer : std::span(plan_->layers).subspan(first, end - first))
+    footprints.push_back(footprint_of(layer, *plan_, addresses, as_number(arena_.get()) + layer.workspace_offset));
+  return stream_.record_branches(find_branches(footprints).after,
                                  [&](int index) { run_layers(first + index, first + index + 1); });
 }
 

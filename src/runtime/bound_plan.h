@@ -4,7 +4,6 @@
 #include <span>
 #include <vector>
 
-#include "runtime/branches.h"
 #include "runtime/plan.h"
 
 namespace cutaway {
@@ -35,7 +34,6 @@ class BoundPlan {
     std::unique_ptr<Recording> recording;
   };
 
-  std::vector<Footprint> footprints(int first, int end) const;
   void record();
 
   std::shared_ptr<const Plan> plan_;

@@ -21,8 +21,8 @@ struct Branches {
   std::vector<int> last_beside;         // The last layer that does not wait for it, directly or through others.
 };
 
-// Two layers keep their order if one writes what the other reads or writes. A layer that writes over 2 MiB keeps a GPU
-// busy, and runs alone.
+// Two layers keep their order if one writes what the other reads or writes. A layer that writes a range of over 2 MiB
+// keeps a GPU busy, and runs alone.
 Branches find_branches(std::span<const Footprint> layers);
 
 }  // namespace cutaway

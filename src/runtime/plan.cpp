@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "base/diagnostic.h"
-#include "runtime/branches.h"
 #include "runtime/memory_planner.h"
 
 namespace cutaway {
@@ -12,19 +11,25 @@ namespace {
 
 // As if no two buffers shared an address.
 std::vector<Footprint> separate_footprints(const Plan& plan) {
-  std::vector<Footprint::Range> ranges;
   uintptr_t next = 0;
-  for (const Buffer& buffer : plan.buffers) ranges.push_back({std::exchange(next, next + buffer.bytes), buffer.bytes});
+  const auto place = [&](size_t bytes) { return std::exchange(next, next + bytes); };
+  std::vector<uintptr_t> addresses;
+  for (const Buffer& buffer : plan.buffers) addresses.push_back(place(buffer.bytes));
   std::vector<Footprint> footprints;
-  for (const Layer& layer : plan.layers) {
-    Footprint& footprint = footprints.emplace_back();
-    for (const int buffer : layer.inputs) footprint.reads.push_back(ranges[buffer]);
-    for (const int buffer : layer.outputs) footprint.writes.push_back(ranges[buffer]);
-  }
+  for (const Layer& layer : plan.layers)
+    footprints.push_back(footprint_of(layer, plan, addresses, place(layer.step->workspace_bytes())));
   return footprints;
 }
 
 }  // namespace
+
+Footprint footprint_of(const Layer& layer, const Plan& plan, std::span<const uintptr_t> addresses,
+                       uintptr_t workspace) {
+  Footprint footprint{.writes = {{workspace, layer.step->workspace_bytes()}}};
+  for (const int buffer : layer.inputs) footprint.reads.push_back({addresses[buffer], plan.buffers[buffer].bytes});
+  for (const int buffer : layer.outputs) footprint.writes.push_back({addresses[buffer], plan.buffers[buffer].bytes});
+  return footprint;
+}
 
 void lay_out_arena(Plan& plan, LayerOrder order) {
   // One for each buffer, which stays empty if that is not in the arena, and then one for each workspace.

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "runtime/branches.h"
 #include "runtime/step.h"
 
 namespace cutaway {
@@ -30,6 +31,9 @@ struct Plan {
   std::vector<Layer> layers;
   size_t arena_bytes = 0;
 };
+
+// What a layer touches if the plan's buffers lie at `addresses`.
+Footprint footprint_of(const Layer& layer, const Plan& plan, std::span<const uintptr_t> addresses, uintptr_t workspace);
 
 // Sets the arena's size, and the offsets of its buffers and of the layers' workspaces. A plan is right in either
 // layout, but two layers can only run side by side if they share no memory.

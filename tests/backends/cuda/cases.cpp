@@ -115,6 +115,16 @@ Case convolution(const Convolution& c) {
           build};
 }
 
+// A window that is not square, with padding only above the image and to its right.
+Case oblong(const Ints& image, const Ints& taps, int64_t groups) {
+  return {formatted("conv f16{} k{} g{}", image, taps, groups), [=](Graph& graph) {
+            const Window window{{1, 1}, {1, 1}, {taps[0] / 2, 0}, {0, taps[1] - 1}};
+            const Ints filter{image[3], taps[0], taps[1], image[3] / groups};
+            const Value x = input(graph, f16, image);
+            return relu(graph.emit(Conv{window, groups}, {x, weights(graph, f16, filter, product(filter) / image[3])}));
+          }};
+}
+
 std::vector<Case> convolutions() {
   const std::vector<Convolution> table{
       {f16, {3, 14, 14, 64}, 64, residual_relu},
@@ -162,6 +172,9 @@ std::vector<Case> convolutions() {
   };
   std::vector<Case> cases;
   for (const Convolution& each : table) cases.push_back(convolution(each));
+  cases.push_back(oblong({3, 11, 21, 40}, {3, 7}, /*groups=*/40));
+  cases.push_back(oblong({2, 19, 9, 24}, {6, 4}, /*groups=*/24));
+  cases.push_back(oblong({2, 17, 17, 72}, {1, 7}, /*groups=*/1));
   return cases;
 }
 

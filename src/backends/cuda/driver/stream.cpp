@@ -1,8 +1,10 @@
 #include "backends/cuda/driver/stream.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/diagnostic.h"
+#include "base/lists.h"
 
 namespace cutaway::cuda {
 namespace {
@@ -86,6 +88,12 @@ void CudaStream::capture_after(std::vector<CUgraphNode> nodes) {
         "branch a CUDA graph");
 }
 
+void CudaStream::join_single_file() {
+  if (!capturing_ || !std::exchange(has_branched_, false) || single_file_.empty()) return;
+  append(single_file_, last_captured());
+  capture_after(single_file_);
+}
+
 void CudaStream::upload(void* device, const void* host, size_t bytes) {
   ensure(!capturing_, "an upload cannot be recorded");
   context_.upload(handle_, static_cast<std::byte*>(device), static_cast<const std::byte*>(host), bytes);
@@ -121,6 +129,7 @@ CUgraph CudaStream::capture(const std::function<void()>& enqueue) {
   // The relaxed mode restricts no other thread, and lets a library set itself up within its first call.
   check(driver().cuStreamBeginCapture(enter(), CU_STREAM_CAPTURE_MODE_RELAXED), "begin a capture");
   capturing_ = true;
+  single_file_.clear();
   CUgraph graph = nullptr;
   try {
     enqueue();
@@ -149,16 +158,19 @@ std::unique_ptr<Recording> CudaStream::record_branches(const std::vector<std::ve
     for (int index = 0; index < std::ssize(after); ++index) {
       std::vector<CUgraphNode> before;
       for (const int earlier : after[index]) {
-        before.insert(before.end(), ends[earlier].begin(), ends[earlier].end());
+        append(before, ends[earlier]);
         is_awaited[earlier] = true;
       }
-      if (after[index] != std::vector{index - 1}) capture_after(std::move(before));
+      if (after[index] != std::vector{index - 1}) {
+        capture_after(std::move(before));
+        has_branched_ = true;
+      }
       enqueue(index);
       ends.push_back(last_captured());
     }
     std::vector<CUgraphNode> leaves;
     for (size_t index = 0; index < after.size(); ++index) {
-      if (!is_awaited[index]) leaves.insert(leaves.end(), ends[index].begin(), ends[index].end());
+      if (!is_awaited[index]) append(leaves, ends[index]);
     }
     capture_after(std::move(leaves));
   });

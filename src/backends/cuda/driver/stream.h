@@ -23,6 +23,14 @@ class CudaStream final : public Stream {
   // Whether the next kernel may be allowed to start before the work ahead of it ends.
   bool allows_overlap() const;
 
+  // What `enqueue` issues waits for what the last such call issued, even if that was in another branch of a graph.
+  template <class Enqueue>
+  void in_single_file(const Enqueue& enqueue) {
+    join_single_file();
+    enqueue();
+    if (capturing_) single_file_ = last_captured();
+  }
+
   std::shared_ptr<void> cudnn_handle;  // Set by the first cuDNN step that runs here.
 
   void upload(void* device, const void* host, size_t bytes) override;
@@ -45,6 +53,7 @@ class CudaStream final : public Stream {
   CUgraph capture(const std::function<void()>& enqueue);
   std::vector<CUgraphNode> last_captured() const;  // The nodes that the next one will wait for.
   void capture_after(std::vector<CUgraphNode> nodes);
+  void join_single_file();
   void mark(size_t event);
   double between(size_t first_event, size_t second_event) const;
 
@@ -55,6 +64,8 @@ class CudaStream final : public Stream {
   std::vector<CUevent> events_;
   CUevent handover_ = nullptr;
   bool capturing_ = false;
+  std::vector<CUgraphNode> single_file_;  // Its end, in the present capture.
+  bool has_branched_ = false;             // Since then.
 };
 
 }  // namespace cutaway::cuda

@@ -10,6 +10,8 @@
 
 namespace cutaway::cuda {
 
+struct MappedProduct;
+
 // A constant input, in the order that one kernel wants it. The kernel gets their addresses after `Buffers`.
 struct PackedInput {
   int input = 0;
@@ -48,6 +50,8 @@ std::vector<Blueprint> first_layers_then_pool(const Group& first, const Group& s
 std::vector<Blueprint> two_products(const Group& first, const Group& second, const Target& target);
 std::vector<Blueprint> hopper_sums(const Group& first, const Group& second, const Target& target);
 std::vector<Blueprint> products_then_depthwise(const Group& first, const Group& second, const Target& target);
+std::vector<Blueprint> mapped_hopper_products(const MappedProduct& layers, const Target& target);
+std::vector<Blueprint> mapped_warp_products(const MappedProduct& layers, const Target& target);
 std::vector<Blueprint> joint_blueprints(const Group& first, const Group& second, const Target& target);
 
 // See Backend::keeping_tactics().

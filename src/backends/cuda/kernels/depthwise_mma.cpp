@@ -23,13 +23,13 @@ struct StripTiling {
   int64_t lines_read(const Product& product) const { return lines() + product.y.taps - 1; }
 
   // The pitches in shared memory put neighbouring strips, and neighbouring planes, in different banks.
-  int64_t band_octets() const {
+  int64_t strip_row_octets() const {
     const int64_t octets = strip_lines * (strips_x + 1);
     return strips_y > 1 && strips_x < 8 ? skewed(octets, strips_x) : octets;
   }
   int64_t image_octets(const Product& product) const {
     const int64_t read = lines_read(product);
-    const int64_t octets = read / strip_lines * band_octets() + read % strip_lines * (strips_x + 1);
+    const int64_t octets = read / strip_lines * strip_row_octets() + read % strip_lines * (strips_x + 1);
     return strips_x * strips_y < 8 ? skewed(octets, strips_x * strips_y) : octets;
   }
   int64_t plane_octets(const Product& product) const { return images() * image_octets(product) | 1; }
@@ -92,7 +92,7 @@ KernelSource source_of(const Product& product, const StripTiling& tiling, const 
   SourceText text(*product.group);
   product.define(text, 8);
   text.define({{"kStripsX", tiling.strips_x}, {"kStripsY", tiling.strips_y}, {"kStripLines", tiling.strip_lines}})
-      .define({{"kImages", tiling.images()}, {"kWarps", tiling.warps}, {"kBandOctets", tiling.band_octets()}})
+      .define({{"kImages", tiling.images()}, {"kWarps", tiling.warps}, {"kStripRowOctets", tiling.strip_row_octets()}})
       .define({{"kImageOctets", tiling.image_octets(product)}, {"kPlaneOctets", tiling.plane_octets(product)}})
       .define({{"kLeastBlocks", tiling.resident(product, target)}, {"kLoadsAtOnce", tiling.warps == 8 ? 9 : 6}})
       .include({"product_common.cuh", "depthwise_mma.cuh"});

@@ -13,7 +13,7 @@ static_assert(kStripsX * kStripsY * kImages == 16);
 extern __shared__ uint4 shared[];
 
 constexpr int octet_of(int image, int line, int across) {
-  return image * kImageOctets + line / kStripLines * kBandOctets + line % kStripLines * (kStripsX + 1) + across;
+  return image * kImageOctets + line / kStripLines * kStripRowOctets + line % kStripLines * (kStripsX + 1) + across;
 }
 
 // Each lane gives eight channels of one of eight pixels, and names the octet of one plane. Plane i gets the channel

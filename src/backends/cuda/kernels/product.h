@@ -91,8 +91,6 @@ struct MappedProduct {
 };
 
 std::optional<MappedProduct> as_mapped_product(const Group& first, const Group& second, const Target& target);
-std::vector<Blueprint> mapped_hopper_products(const MappedProduct& layers, const Target& target);
-std::vector<Blueprint> mapped_warp_products(const MappedProduct& layers, const Target& target);
 
 // The tensor cores hand a thread two columns in every eight. Within each 32, the weights' columns are packed so that
 // those make eight neighbours: this is the column that belongs at `position`.

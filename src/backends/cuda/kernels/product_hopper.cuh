@@ -151,13 +151,13 @@ __device__ __forceinline__ void multiply(Sums& sums, int warp, unsigned ordinal,
     wait_for_phase(filled(stage), phase);
     begin_products();
 #pragma unroll
-    for (int turn = 0; turn < kSlides * Factors::kStepsPerBlock; ++turn) {
+    for (int part = 0; part < kSlides * Factors::kStepsPerBlock; ++part) {
       // Addresses count 16 bytes. The swizzle follows the address, so a matrix may begin at any row.
-      const int slide = turn / Factors::kStepsPerBlock, step = turn % Factors::kStepsPerBlock;
+      const int slide = part / Factors::kStepsPerBlock, step = part % Factors::kStepsPerBlock;
 #pragma unroll
       for (int slab = 0; slab < kSlabs; ++slab) {
         multiply_async(sums[slab], image + (slab * 64 + slide * kDilationX) * 8 + step * 2,
-                       weights + slide * (kTapBytes / 16) + step * 2, block > 0 || turn > 0);
+                       weights + slide * (kTapBytes / 16) + step * 2, block > 0 || part > 0);
       }
     }
     commit_products();

@@ -31,7 +31,7 @@ bool share_memory(Tiling& tiling, const ProductPair& layers, const Target& targe
 KernelSource source_of(const ProductPair& layers, const Tiling& tiling, bool keeps) {
   const int64_t threads = 128 * (tiling.warpgroups + 1);
   Group whole = *layers.second.group;
-  const int64_t kept = keeps ? std::ssize(whole.inputs) + std::ssize(whole.outputs) : 0;
+  const int64_t kept = std::ssize(whole.inputs) + std::ssize(whole.outputs);
   if (keeps) whole.outputs.push_back(layers.first.group->outputs[0]);
   SourceText text(whole);
   text.add("namespace first {");
@@ -44,7 +44,8 @@ KernelSource source_of(const ProductPair& layers, const Tiling& tiling, bool kee
       .add(print_wgmma(layers.first.dtype, layers.second.columns(), LeftFactor::registers))
       .define({{"kWarpgroups", tiling.warpgroups}, {"kThreads", threads}, {"kSharedBytes", tiling.shared_bytes}})
       .define({{"kProducerRegisters", tiling.producer_registers}, {"kConsumerRegisters", tiling.consumer_registers}})
-      .define({{"kImageSlots", tiling.image_slots}, {"kStages", tiling.stages}, {"kKeptBuffer", kept}})
+      .define(
+          {{"kImageSlots", tiling.image_slots}, {"kStages", tiling.stages}, {"kKeeps", keeps}, {"kKeptBuffer", kept}})
       .include({"hopper.cuh", "two_products.cuh"});
   return {.text = text.text(),
           .entry = "two_products",

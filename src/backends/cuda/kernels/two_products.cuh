@@ -1,6 +1,6 @@
 // Two products in a row, narrow to wide to narrow, as in a transformer's or a ConvNeXt's feed-forward block.
 // A warpgroup computes 64 of the wide columns at a time, and feeds them from its registers to the second product.
-// Between two of a ResNet's blocks the wide result is needed again, so it also goes to kKeptBuffer, unless that is 0.
+// Between two of a ResNet's blocks the wide result is needed again, so kKeeps stores it too.
 
 constexpr int kTileRows = 64 * kWarpgroups;
 constexpr int kTiles = first::divide_up(first::kRows, kTileRows);
@@ -76,7 +76,7 @@ __device__ __forceinline__ void widen_rows(const Buffers& buffers, unsigned imag
     first::take_run(sums + run / 2 * 16, run % 2, sum);
     first::Epilogue::finish(buffers, row_of(run), column_of(run), sum, loaded[run], values);
     runs[run] = first::pack_run(values);
-    if constexpr (kKeptBuffer > 0) {
+    if constexpr (kKeeps) {
       uint4* kept = static_cast<uint4*>(buffers.at[kKeptBuffer]);
       if (row + run % 2 * 8 < first::kRows) kept[(row_of(run) * first::kColumns + column_of(run)) / 8] = runs[run];
     }

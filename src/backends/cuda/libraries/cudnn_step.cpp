@@ -133,15 +133,16 @@ class CudnnStep final : public Step {
         .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, launch.workspace)
         .finalise();
 
-    cudnnHandle_t handle = handle_of(CudaStream::from(launch.stream));
+    CudaStream& stream = CudaStream::from(launch.stream);
+    cudnnHandle_t handle = handle_of(stream);
     const std::lock_guard lock(mutex_);
-    check(cudnn().cudnnBackendExecute(handle, plan_.raw(), pack.raw()), "run a plan");
+    stream.in_single_file([&] { check(cudnn().cudnnBackendExecute(handle, plan_.raw(), pack.raw()), "run a plan"); });
   }
 
   size_t workspace_bytes() const override { return workspace_; }
 
  private:
-  // A handle has streams and scratch memory of its own, which must not serve two streams of ours at once.
+  // A handle has streams and scratch memory of its own, which must not serve two streams or branches at once.
   cudnnHandle_t handle_of(CudaStream& stream) const {
     CUstream queue = stream.enter();
     if (!stream.cudnn_handle) {
