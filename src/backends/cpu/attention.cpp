@@ -67,8 +67,7 @@ class AttentionStep final : public CpuStep {
         const int64_t head = *item / blocks % heads_;
         const int64_t key_head = *item / blocks / heads_for_each_key;
         if (std::exchange(packed, key_head) != key_head) pack(launch, thread, data, batch, head / heads_for_each_key);
-        const int64_t first = *item % blocks * kQueriesAtOnce;
-        attend(launch, thread, data, batch, head, {first, std::min(kQueriesAtOnce, queries_ - first)});
+        attend(launch, thread, data, batch, head, part_of(queries_, blocks, *item % blocks, kQueriesAtOnce / 4));
       }
     });
     result_.deliver(launch);

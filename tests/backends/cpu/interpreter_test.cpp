@@ -153,6 +153,13 @@ TEST(CpuInterpreter, AgreesWithTheReferenceOnRandomGraphs) {
   }
 }
 
+TEST(CpuInterpreter, KeepsSubnormalsInBf16) {
+  Graph graph;
+  begin_node(graph, "node");
+  graph.add_output("y", cast(input(graph, {3}), DType::bf16));
+  check_tactics(graph, {Tensor::from_reals(DType::f32, {3}, {1e-39, -3e-40, 5e-39})}, 0);
+}
+
 TEST(CpuInterpreter, ConvertsHalvesWithAnyStrides) {
   for (const DType half : {DType::bf16, DType::f16}) {
     for (const Ints& shape : {Ints{2, 3, 700}, Ints{2, 37, 50}, Ints{2, 2, 5}}) {

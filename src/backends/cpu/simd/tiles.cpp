@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 
+#include "backends/cpu/simd/gemm.h"
 #include "backends/cpu/simd/targets.h"
 #include "ops/map.h"
 
@@ -332,6 +333,18 @@ struct ToHalf {
   }
 };
 
+// Where has_bf16(). The instruction takes a subnormal for zero, so those go the long way.
+struct ToBf16 {
+  template <class D>
+  HWY_INLINE auto operator()(Floats x, D bits) const {
+#if HWY_TARGET <= HWY_AVX3
+    constexpr int kSubnormal = 0x20;
+    if (HWY_LIKELY(_mm512_fpclass_ps_mask(x.raw, kSubnormal) == 0)) return rounded(x);
+#endif
+    return ToHalf<hwy::bfloat16_t>{}(x, bits);
+  }
+};
+
 #define CUTAWAY_CONVERSION(From, To, formula) convert_rows<From, To, decltype([](auto x, auto to) { return formula; })>
 
 }  // namespace
@@ -352,6 +365,7 @@ TileFunction find_strided_conversion(DType from, DType to) {
   if (from == i32 && (to == u8 || to == i8)) {
     return narrow_strided<uint32_t, uint8_t, decltype([](auto x, auto bytes) { return hn::TruncateTo(bytes, x); })>;
   }
+  if (from == f32 && to == bf16 && simd::has_bf16()) return narrow_strided<float, uint16_t, ToBf16>;
   if (from == f32 && to == bf16) return narrow_strided<float, uint16_t, ToHalf<hwy::bfloat16_t>>;
   if (from == f32 && to == f16) return narrow_strided<float, uint16_t, ToHalf<hwy::float16_t>>;
   if (from == bf16 && to == f32) return widen_strided<hwy::bfloat16_t>;
@@ -373,6 +387,7 @@ TileFunction find_conversion(DType from, DType to) {
     if (from == f32) return CUTAWAY_CONVERSION(float, int32_t, hn::ConvertTo(to, x));
   }
   if (from == i32 && (to == u8 || to == i8)) return CUTAWAY_CONVERSION(uint32_t, uint8_t, hn::TruncateTo(to, x));
+  if (from == f32 && to == bf16 && simd::has_bf16()) return convert_rows<float, uint16_t, ToBf16>;
   if (from == f32 && to == bf16) return CUTAWAY_CONVERSION(float, hwy::bfloat16_t, hn::DemoteTo(to, x));
   if (from == f32 && to == f16) return CUTAWAY_CONVERSION(float, hwy::float16_t, hn::DemoteTo(to, x));
   if (from == f32 && (to == u8 || to == i8)) {
