@@ -216,7 +216,7 @@ def main() -> int:
     add("--threads", type=int, nargs="+", default=[1, 2])
     add("--precisions", nargs="+", choices=("fp32", "int8", "bf16"), default=["fp32", "int8"])
     add("--peers", nargs="*", choices=PEERS, default=PEERS)
-    add("--avx2", action="store_true", help="cap Cutaway and OpenVINO; ONNX Runtime cannot be, and does not count")
+    add("--avx2", action="store_true", help="cap Cutaway and most of OpenVINO; ONNX Runtime cannot be, so is no rival")
     add("--rounds", type=int, default=3)
     add("--seconds", type=float, default=0.5, help="length of one turn")
     add("--no-share", action="store_true", help="save the time that measuring the peak takes")

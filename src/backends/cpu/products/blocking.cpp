@@ -49,8 +49,8 @@ Blocking::Blocking(const Products& products, const Machine& machine, int64_t pan
     const int64_t fitting = std::max(cache / 2 / row_bytes, std::min(kEnoughRows, cache / 2 * slices / row_bytes));
     row_blocks_ = divide_up(products.rows, std::clamp<int64_t>(fitting, 8 * tile_rows_, 1024));
     if (row_blocks_ > 1 || products.rows * row_bytes > weight_bytes) row_blocks_ = round_up(row_blocks_, threads);
-    column_blocks_ = panels;
-    if (slices > 1) {  // The partial sums must stay in the cache too.
+    column_blocks_ = tiles > 1 ? panels : 4 * threads;  // One tile is too little work for an item.
+    if (slices > 1) {                                   // The partial sums must stay in the cache too.
       const int64_t sum_bytes = divide_up(products.rows, row_blocks_) * products.columns * 4;
       column_blocks_ = round_up(divide_up(sum_bytes, cache / 6), row_blocks_ % threads == 0 ? 1 : threads);
     }
