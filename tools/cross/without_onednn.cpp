@@ -5,7 +5,7 @@
 namespace cutaway::cpu {
 
 std::string onednn_version() { return "none"; }
-bool onednn_has_native_bf16() { return false; }
+bool onednn_has_amx() { return false; }
 void limit_onednn(std::string_view /*instruction_set*/) {}
 Tactics onednn_tactics(const Group& /*group*/, const SharedMachine& /*machine*/, DType /*dtype*/) { return {}; }
 
