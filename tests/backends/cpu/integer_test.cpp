@@ -38,7 +38,7 @@ void check(const Op& op, const Ints& left, const Ints& right, const std::string&
     std::vector<Tensor> inputs;
     for (const Value in : graph.inputs()) inputs.push_back(random_tensor(u8, to_ints(in.shape()), 3, 0, 256));
     // A value that lies within f32's rounding of a half may fall to either side.
-    EXPECT_THAT(check_tactics(graph, inputs, kind == 0 ? 0 : kind == 1 ? 1e-6 : 5e-4), ElementsAre(tactic));
+    EXPECT_THAT(check_tactics(graph, inputs, kind == 0 ? 0 : kind == 1 ? 1e-6 : 5e-4), testing::Contains(tactic));
   }
 }
 
@@ -46,6 +46,7 @@ TEST(CpuInteger, MultipliesMatrices) {
   check(MatMul{}, {83, 21}, {21, 150}, "int8 gemm");
   check(MatMul{}, {1, 4}, {4, 1000}, "int8 gemm");
   check(MatMul{}, {2, 7, 130}, {130, 33}, "int8 gemm");
+  check(MatMul{}, {131, 67}, {67, 83}, "int8 gemm");
   for (const int64_t columns : {16, 24, 32, 48, 96}) check(MatMul{}, {columns / 8 + 1, 16}, {16, columns}, "int8 gemm");
 }
 

@@ -5,6 +5,7 @@
 #include "backends/cpu/products/panels.h"
 #include "backends/cpu/products/requantise.h"
 #include "backends/cpu/products/rows.h"
+#include "backends/cpu/simd/amx.h"
 #include "backends/cpu/tactics.h"
 
 namespace cutaway::cpu {
@@ -12,6 +13,9 @@ namespace {
 
 using simd::kQuad;
 
+enum class Unit : uint8_t { vnni, amx };
+
+template <Unit kUnit>
 class IntegerGemmStep final : public CpuStep {
  public:
   IntegerGemmStep(const Group& group, const SharedMachine& machine, WeightStore& weights)
@@ -22,11 +26,12 @@ class IntegerGemmStep final : public CpuStep {
         left_(group.operands[0], Layout::unit_step, *this, DType::u8),
         rows_(group, left_.strides(), 1),
         padded_depth_(rows_.segments() * round_up(rows_.depth(), kQuad)),
-        blocking_(products_, *machine, width_, 1, 1, kTileRows),
+        blocking_(as_cached(products_), *machine, width_, 1, 1, kTileRows),
         requantiser_(group, *this),
         zeros_(rows_.padding_elements()),
         table_(reserve_for_each_thread(rows_.scratch_bytes(blocking_.most_rows()))),
         sums_(reserve_for_each_thread(kRowsAtOnce * simd::widest_byte_panel() * sizeof(int32_t))) {
+    if constexpr (kUnit == Unit::amx) gathered_ = reserve_for_each_thread(blocking_.most_rows() * gathered_stride());
     const Tensor& constant = *constant_operand(group, 1);
     const View& view = group.operands[1];
     const std::string layout = formatted("{} quads of {} in {}/{} from {}", products_.is_conv ? products_.count : 0,
@@ -40,12 +45,17 @@ class IntegerGemmStep final : public CpuStep {
     machine().share(blocking_.count(), [&](Items& items, int thread) {
       simd::RowTable table;
       int64_t table_row = -1;
+      int64_t gathered_product = -1;
       while (const auto index = items.next()) {
         const auto [product, block, columns] = blocking_[*index];
         if (std::exchange(table_row, block.row) != block.row) {
           table = rows_.find(left, zeros_.data(), block.row, block.rows, table_.in(launch, thread));
+          gathered_product = -1;
         }
         table.offset = product * table.depth;
+        if (kUnit == Unit::amx && std::exchange(gathered_product, product) != product) {
+          simd::gather_rows(table, block.rows, gathered(launch, thread, 0));
+        }
         for (int64_t column = 0; column < block.columns; column += width_) {
           run_panel(launch, thread, table, panel_offset(product, columns.first + column),
                     {block.row, block.column + column, block.rows, std::min(width_, block.columns - column)});
@@ -55,15 +65,29 @@ class IntegerGemmStep final : public CpuStep {
   }
 
  private:
-  static constexpr int64_t kTileRows = 6;
-  static constexpr int64_t kRowsAtOnce = 72;  // Their sums stay in the first-level cache.
+  static constexpr int64_t kTileRows = kUnit == Unit::amx ? simd::kAmxRows : 6;
+  static constexpr int64_t kRowsAtOnce = kUnit == Unit::amx ? 64 : 72;  // Their sums stay in the first-level cache.
+
+  // Once they are gathered, patches no longer overlap.
+  static Products as_cached(Products products) {
+    if (kUnit == Unit::amx) products.row_footprint = products.depth;
+    return products;
+  }
+
+  // An odd number of cache lines, so that a tile's rows fall in different sets.
+  int64_t gathered_stride() const { return round_up(padded_depth_, simd::kAmxDepth) | 64; }
+
+  simd::EvenRows gathered(const Launch& launch, int thread, int64_t row) const {
+    return {gathered_.in<uint8_t>(launch, thread) + row * gathered_stride(), round_up(padded_depth_, simd::kAmxDepth),
+            gathered_stride()};
+  }
 
   int64_t panel_offset(int64_t product, int64_t column) const {
     return (product * round_up(products_.columns, lanes_) + column) * padded_depth_;
   }
 
   Tensor pack(const Tensor& weights) const {
-    Tensor panels = Tensor::filled(DType::i8, {panel_offset(products_.count, 0)}, 0);
+    Tensor panels = Tensor::filled(DType::i8, {panel_offset(products_.count, 0) + simd::kAmxDepth * width_}, 0);
     const int64_t depth = rows_.depth();
     const int64_t depth_stride = products_.is_conv ? 1 : products_.columns;
     const int64_t column_stride = products_.is_conv ? products_.depth : 1;
@@ -87,7 +111,7 @@ class IntegerGemmStep final : public CpuStep {
     const auto* panel = reinterpret_cast<const int8_t*>(packed_.get()) + offset;
     const int64_t bytes = round_up(block.columns, lanes_) * padded_depth_;
     const int64_t following = std::min(bytes, panel_offset(products_.count, 0) - offset - bytes);
-    if (const std::optional<simd::Rescaling> rescaling = requantiser_.in_registers(launch, block)) {
+    if (const auto rescaling = kUnit == Unit::vnni ? requantiser_.in_registers(launch, block) : std::nullopt) {
       return simd::multiply_bytes(
           {table, panel, block.rows, block.columns, nullptr, {panel + bytes, following}, &*rescaling});
     }
@@ -96,7 +120,9 @@ class IntegerGemmStep final : public CpuStep {
     for (int64_t part = 0; part < parts; ++part) {
       const Span rows = part_of(block.rows, parts, part, kTileRows);
       const int64_t share = following / parts;
-      simd::multiply_bytes({table, panel, rows.count, block.columns, sums, {panel + bytes + part * share, share}});
+      const simd::Prefetch next{panel + bytes + part * share, share};
+      const simd::ByteMultiplication job{table, panel, rows.count, block.columns, sums, next};
+      kUnit == Unit::amx ? simd::multiply_by_amx(gathered(launch, thread, rows.first), job) : simd::multiply_bytes(job);
       requantiser_.run(launch, thread, {block.row + rows.first, block.column, rows.count, block.columns},
                        {sums, simd::widest_byte_panel(), 1, DType::i32});
       table.starts += rows.count;
@@ -114,6 +140,7 @@ class IntegerGemmStep final : public CpuStep {
   std::vector<uint8_t> zeros_;
   Region table_;
   Region sums_;
+  Region gathered_;
   Memory packed_;
 };
 
@@ -128,7 +155,12 @@ Tactics integer_tactics(const Group& group, const SharedMachine& machine, bool w
   if (RowFinder(group, group.operands[0].strides, 1).depth() < kQuad || (products.count > 1 && !products.is_conv)) {
     return {};
   }
-  return {with_vnni ? tactic_of<IntegerGemmStep>("int8 gemm", group, machine) : byte_pairs_tactic(group, machine)};
+  if (!with_vnni) return {byte_pairs_tactic(group, machine)};
+  Tactics tactics{tactic_of<IntegerGemmStep<Unit::vnni>>("int8 gemm", group, machine)};
+  if (products.depth >= simd::kAmxDepth && products.rows >= 8 && simd::has_amx()) {
+    tactics.insert(tactics.begin(), tactic_of<IntegerGemmStep<Unit::amx>>("int8 gemm on amx", group, machine));
+  }
+  return tactics;
 }
 
 }  // namespace cutaway::cpu
