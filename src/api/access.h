@@ -1,9 +1,8 @@
 #pragma once
 
+#include <exception>
 #include <memory>
 #include <mutex>
-#include <new>
-#include <system_error>
 
 #include "backends/cuda/driver/callers_context.h"
 #include "cutaway/engine.h"
@@ -94,18 +93,32 @@ auto to_public(const std::vector<Inner>& items) {
 
 [[noreturn]] void rethrow_in_public();
 
+// What the caller's own code threw, on its way through ours. No handler of ours takes it for a fault.
+struct CallersException {
+  std::exception_ptr thrown;
+};
+
+// Every call of a function that the caller gave goes through this.
+template <class Function, class... Arguments>
+void call_back(const Function& function, const Arguments&... arguments) {
+  try {
+    function(arguments...);
+  } catch (const std::exception&) {
+    throw CallersException{std::current_exception()};
+  }
+}
+
 // Every public function runs its body through this.
 template <class Body>
 auto guarded(const Body& body) {
   const cuda::CallersContext kept;
   try {
     return body();
-  } catch (const cutaway::Error&) {
-    rethrow_in_public();
-  } catch (const std::bad_alloc&) {
-    rethrow_in_public();
-  } catch (const std::system_error& error) {
-    if (error.code() != std::errc::resource_unavailable_try_again) throw;  // A callback's.
+  } catch (const CallersException& callers) {
+    std::rethrow_exception(callers.thrown);
+  } catch (const Error&) {
+    throw;
+  } catch (const std::exception&) {
     rethrow_in_public();
   }
 }

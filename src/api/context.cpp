@@ -59,7 +59,7 @@ class Call {
     Arrays arrays(declared.size());
     std::vector<bool> is_given(declared.size());
     for (size_t index = 0; index < views.size(); ++index) {
-      const size_t at = views[index].name.empty() ? index : input_position(declared, views[index].name);
+      const size_t at = views[index].name.empty() ? index : input_position(declared, views[index].name, index);
       if (at >= declared.size()) {
         throw cutaway::Error(codes::input_name, "the model takes {} inputs, but got {}", declared.size(), views.size());
       }

@@ -17,7 +17,7 @@ void forward_to_logger(const std::string& line) {
   std::unique_lock lock(logger_mutex);
   const auto logger = current_logger;
   lock.unlock();
-  if (logger) (*logger)(line);
+  if (logger) call_back(*logger, line);
 }
 
 }  // namespace
@@ -71,7 +71,7 @@ Diagnostic to_public(const cutaway::Diagnostic& diagnostic) {
 
 std::function<void(const Progress&)> to_inner(const ProgressCallback& callback) {
   return [callback](const Progress& progress) {
-    if (callback) callback(progress.phase, progress.done, progress.total);
+    if (callback) call_back(callback, progress.phase, progress.done, progress.total);
   };
 }
 

@@ -48,11 +48,11 @@ void Context::set_debug_listener(DebugListener listener) {
   const auto forward = [listener, gpu = state_->gpu](const cutaway::DebugTensor& tensor) {
     const TensorView value{tensor.name, to_public(tensor.dtype), tensor.shape, tensor.address,
                            tensor.is_on_host ? kHost : gpu};
-    listener({.value = value,
-              .stream = tensor.stream,
-              .node = tensor.node ? tensor.node->name : "",
-              .is_exposed = tensor.is_exposed,
-              .to_host = [&tensor] { return owned(tensor.name, guarded(tensor.read)); }});
+    call_back(listener, DebugTensor{.value = value,
+                                    .stream = tensor.stream,
+                                    .node = tensor.node ? tensor.node->name : "",
+                                    .is_exposed = tensor.is_exposed,
+                                    .to_host = [&tensor] { return owned(tensor.name, guarded(tensor.read)); }});
   };
   with_context(*this, [&](cutaway::Context& context) {
     context.set_debug_listener(listener ? cutaway::DebugListener(forward) : nullptr);
