@@ -15,7 +15,7 @@ from tools.provision import FUZZ, TOOLCHAIN
 from tools.shell import ROOT, DevError, capture, job_count, run, say
 from tools.tidy import clang_flags
 
-HARNESSES = ("model", "engine", "report", "array", "shapes", "viewer")
+HARNESSES = ("model", "vendor_model", "engine", "report", "array", "shapes", "viewer")
 
 _FOLDER = BUILD / "fuzz"
 _INSTRUMENTED = (

@@ -205,6 +205,7 @@ void call_viewer(const std::string& input) {
 const std::vector<Harness>& harnesses() {
   static const std::vector<Harness> all{
       {"model", seed_models, mutated_model, read_model},
+      {"vendor_model", seed_vendor_models, mutated_model, read_model},
       {"engine", [] { return Texts{sample_engine(), sample_manifest(), sample_manifest()}; }, mutated_json,
        read_engine},
       {"report", seed_reports, mutated_json, read_report},

@@ -40,7 +40,7 @@ void __ubsan_on_report() { keep("undefined behaviour"); }
 size_t LLVMFuzzerCustomMutator(char* data, size_t size, size_t capacity, unsigned seed) {
   static const std::vector<std::string> seeds = chosen().seeds();
   Chance chance(seed);
-  if (chance.one_in(chosen().name == "model" ? 20 : 3)) return LLVMFuzzerMutate(data, size, capacity);
+  if (chance.one_in(chosen().name.ends_with("model") ? 20 : 3)) return LLVMFuzzerMutate(data, size, capacity);
   return chosen()
       .mutated(size < 8 || chance.one_in(4) ? chance.pick(seeds) : std::string(data, size), chance)
       .copy(data, capacity);

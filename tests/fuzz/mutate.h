@@ -31,5 +31,6 @@ std::string mutated_model(std::string input, Chance& chance);
 
 // The sample models, and ONNX's node cases. Their small integer inputs become initializers, as exporters write them.
 std::vector<std::string> seed_models();
+std::vector<std::string> seed_vendor_models();  // ONNX Runtime's and TensorRT's own operators.
 
 }  // namespace cutaway::fuzz

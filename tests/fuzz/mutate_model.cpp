@@ -1,4 +1,5 @@
 // Changes to a model's structure. Random bytes seldom get past protobuf, and never as far as an operator's formula.
+#include <onnx/defs/parser.h>
 #include <onnx/onnx_pb.h>
 
 #include <algorithm>
@@ -6,6 +7,7 @@
 #include <cstring>
 #include <filesystem>
 
+#include "base/diagnostic.h"
 #include "base/files.h"
 #include "fuzz/mutate.h"
 #include "onnx/schema.h"
@@ -232,6 +234,24 @@ std::vector<std::string> seed_models() {
     if (const int seen = ++alike[name.substr(0, name.find('_', 5))]; seen > kMostAlike && seen % 4 != 0) continue;
     if (std::string model = with_integers_stored(folder); !model.empty() && model.size() <= kLargest)
       models.push_back(std::move(model));
+  }
+  return models;
+}
+
+std::vector<std::string> seed_vendor_models() {
+  constexpr std::string_view kHeader = R"(<ir_version: 9, opset_import: ["" : 17, "com.microsoft" : 1]>)";
+  const Bytes file =
+      read_file(formatted("{}/tests/fuzz/seeds/vendor_operators.txt", std::getenv("CUTAWAY_SOURCE_DIR")));
+  const std::string_view text = file.view();
+  std::vector<std::string> models;
+  for (size_t start = text.find("\n\n"); start != std::string_view::npos;) {
+    const size_t end = text.find("\n\n", start + 1);
+    const std::string source = formatted("{}{}", kHeader, text.substr(start, end - start));
+    onnx::ModelProto model;
+    const auto status = onnx::OnnxParser::Parse(model, source.c_str());
+    ensure(status.IsOK(), "{}", status.ErrorMessage());
+    models.push_back(model.SerializeAsString());
+    start = end;
   }
   return models;
 }

@@ -13,7 +13,7 @@ class Fuzz : public testing::TestWithParam<Harness> {};
 TEST_P(Fuzz, SpoiltInputIsTakenOrRefusedAndIsNeverOurFault) {
   const Harness& harness = GetParam();
   const std::vector<std::string> seeds = harness.seeds();
-  const int rounds = harness.name == "model" ? 3000 : 300;
+  const int rounds = harness.name.ends_with("model") ? 3000 : 300;
   int accepted = 0;
   for (int round = 0; round < rounds; ++round) {
     Chance chance(round);
@@ -29,6 +29,13 @@ TEST_P(Fuzz, SpoiltInputIsTakenOrRefusedAndIsNeverOurFault) {
   // Otherwise the changes are too coarse to reach far, or too fine to matter.
   EXPECT_GT(accepted, rounds / 20);
   EXPECT_LT(accepted, rounds);
+}
+
+TEST(FuzzSeeds, EachVendorModelBuildsAndRunsAsItIs) {
+  const Harness& harness = *std::ranges::find(harnesses(), "vendor_model", &Harness::name);
+  const std::vector<std::string> seeds = harness.seeds();
+  ASSERT_FALSE(seeds.empty());
+  for (size_t i = 0; i < seeds.size(); ++i) EXPECT_NO_THROW(harness.read(seeds[i])) << "graph " << i;
 }
 
 INSTANTIATE_TEST_SUITE_P(Readers, Fuzz, testing::ValuesIn(harnesses()),
