@@ -87,7 +87,7 @@ Compiler::Compiler(const BuildOptions& options)
 
 void Compiler::begin_build(double seconds) {
   is_building_ = true;
-  if (seconds > 0) tuner_.emplace(device(), weights_, journal_, seconds);
+  if (seconds > 0 && !tuner_) tuner_.emplace(device(), weights_, journal_, seconds);
 }
 
 void Compiler::end_build() {
@@ -108,9 +108,20 @@ Findings Compiler::findings() const {
 bool Compiler::adopt(const Findings& findings) {
   if (findings.fingerprint != fingerprint()) return false;
   const std::scoped_lock lock(mutex_);
-  choices_ = findings.choices;
+  for (const Choice& choice : findings.choices) remember(choice);
   code_->keep(findings.code);
   return true;
+}
+
+Choice* Compiler::remembered(const std::string& key) {
+  const auto found = choice_positions_.find(key);
+  return found == choice_positions_.end() ? nullptr : &choices_[found->second];
+}
+
+void Compiler::remember(const Choice& choice) {
+  if (remembered(choice.key) != nullptr) return;
+  choices_.push_back(choice);
+  choice_positions_[choice.key] = choices_.size() - 1;
 }
 
 std::string Compiler::disk_key(const Choice& choice, const std::vector<Tactic>& tactics) const {
@@ -138,9 +149,7 @@ bool Compiler::recall(Contest& contest) {
         contest.tactics, [&](const Tactic& tactic) { return tactic.name.find(forced_tactic_) != std::string::npos; });
     return forced == contest.tactics.end() ? take(contest.tactics[0].name, "rank") : take(forced->name, "force");
   }
-  if (const auto own = std::ranges::find(choices_, choice.key, &Choice::key); own != choices_.end()) {
-    if (take_whole(*own)) return true;
-  }
+  if (const Choice* own = remembered(choice.key); own != nullptr && take_whole(*own)) return true;
   if (contest.tactics.size() == 1) return take(contest.tactics[0].name, "rank");
   if (!tuner_) {
     const Choice* nearest = nearest_choice(choices_, choice, contest.tactics);
@@ -167,9 +176,7 @@ void Compiler::choose(std::vector<Contest>& contests, double share_of_time) {
     for (const Trial& trial : contest.choice.trials) {
       if (trial.is_faulty) report_rejection(journal_, *contest.work[0], trial.tactic, trial.remark);
     }
-    if (is_building_ && std::ranges::count(choices_, contest.choice.key, &Choice::key) == 0) {
-      choices_.push_back(contest.choice);
-    }
+    if (is_building_) remember(contest.choice);
   }
 }
 
@@ -251,7 +258,7 @@ std::shared_ptr<const CompiledPlan> Compiler::compile(const Graph& graph, const 
   std::deque<Task> singles;
   for (Group& group : schedule.groups) {
     Choice choice = open_choice(group);
-    group.sizes_vary = !is_building_ && std::ranges::count(choices_, choice.key, &Choice::key) == 0;
+    group.sizes_vary = !is_building_ && remembered(choice.key) == nullptr;
     singles.push_back({{group, title(group), std::move(choice)}, backend_->tactics(group), heading_of(group)});
   }
 
@@ -302,8 +309,8 @@ void Compiler::refine(const std::vector<const Task*>& tasks, CompiledPlan& plan,
                   plan.work, steps, device(), weights_, journal_);
   for (size_t layer = 0; layer < tasks.size(); ++layer) {
     const Choice& choice = plan.work[layer].choice;
-    const auto known = std::ranges::find(choices_, choice.key, &Choice::key);
-    if (known == choices_.end() || known->tactic == choice.tactic) continue;
+    Choice* known = remembered(choice.key);
+    if (known == nullptr || known->tactic == choice.tactic) continue;
     *known = choice;
     disk_.store(disk_key(choice, tasks[layer]->tactics), to_json(choice).dump());
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <set>
@@ -31,7 +32,7 @@ class Compiler {
 
   // While an engine is being built, choices and code are remembered, and tuned if `seconds` is positive.
   // Afterwards a plan only borrows from them, so that its speed and its bits depend on nothing but the engine.
-  void begin_build(double seconds);
+  void begin_build(double seconds);  // A second call does not renew the time.
   void end_build();
 
   // The graph must have no dynamic nodes, and no symbols that `bindings` lacks.
@@ -46,6 +47,8 @@ class Compiler {
   struct Task;
 
   std::string fingerprint() const;
+  Choice* remembered(const std::string& key);
+  void remember(const Choice& choice);  // The first for each key stands.
   std::string disk_key(const Choice& choice, const std::vector<Tactic>& tactics) const;
   bool recall(Contest& contest);
   void choose(std::vector<Contest>& contests, double share_of_time);
@@ -66,7 +69,8 @@ class Compiler {
 
   mutable std::mutex mutex_;
   std::vector<Choice> choices_;
-  std::set<std::string> just_timed_;  // Keys of choices, for the plan in hand.
+  std::map<std::string, size_t> choice_positions_;  // By key.
+  std::set<std::string> just_timed_;                // Keys of choices, for the plan in hand.
   bool is_building_ = false;
   std::optional<Tuner> tuner_;
 };

@@ -55,10 +55,8 @@ struct Context::State {
 
   void bind() {
     Arrays operands;
-    for (const Value input : stage->inputs) {
-      operands.push_back(
-          inputs[std::ranges::find(program().graph().inputs(), input) - program().graph().inputs().begin()]);
-    }
+    operands.reserve(stage->inputs.size());
+    for (const size_t position : program().positions_of_first_inputs()) operands.push_back(inputs[position]);
     outputs = runner.allocate_outputs(*plan);
     for (size_t i = 0; i < targets.size(); ++i) {
       if (is_alike(targets[i], outputs[i]) && executor.is_usable(targets[i])) outputs[i] = targets[i];

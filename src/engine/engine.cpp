@@ -198,8 +198,9 @@ std::vector<Tensor> Engine::random_inputs(uint64_t seed) const {
 
 std::vector<Tensor> Engine::in_order(const NamedTensors& named) const {
   std::vector<const Tensor*> given(inputs().size());
+  size_t likely = 0;
   for (const auto& [name, tensor] : named) {
-    if (std::exchange(given[input_position(inputs(), name)], &tensor)) {
+    if (std::exchange(given[input_position(inputs(), name, likely++)], &tensor)) {
       throw Error(codes::input_name, "input `{}` is given twice", name);
     }
   }

@@ -61,6 +61,11 @@ void bind_shape(const TensorInfo& input, const Ints& shape, Bindings& bindings) 
                                   : "give an array with that many axes");
 }
 
+void bind_named(const std::vector<TensorInfo>& inputs, const NamedShapes& shapes, Bindings& bindings) {
+  size_t likely = 0;
+  for (const auto& [name, shape] : shapes) bind_shape(inputs[input_position(inputs, name, likely++)], shape, bindings);
+}
+
 // One of a batch; an image of the commonest size; a sequence of a common length. Sound needs the later guesses.
 int64_t usual_size(const Type& type, int axis, int guess) {
   constexpr int64_t kSides[kGuesses] = {224, 256, 512};
@@ -103,7 +108,8 @@ Tensor whole_numbers(DType dtype, const Ints& shape, uint64_t seed, double low, 
 
 }  // namespace
 
-size_t input_position(const std::vector<TensorInfo>& inputs, const std::string& name) {
+size_t input_position(const std::vector<TensorInfo>& inputs, const std::string& name, size_t likely) {
+  if (likely < inputs.size() && inputs[likely].name == name) return likely;
   const auto found = std::ranges::find(inputs, name, &TensorInfo::name);
   if (found != inputs.end()) return found - inputs.begin();
   throw Error(codes::input_name, "the model has no input `{}`", name).help("it takes {}", listed(inputs));
@@ -129,7 +135,7 @@ Bindings bind_inputs(const std::vector<TensorInfo>& inputs, const Arrays& arrays
 
 PlannedSizes plan_sizes(const std::vector<TensorInfo>& inputs, const NamedShapes& given, int guess) {
   PlannedSizes sizes;
-  for (const auto& [name, shape] : given) bind_shape(inputs[input_position(inputs, name)], shape, sizes.bindings);
+  bind_named(inputs, given, sizes.bindings);
   Bindings assumed;
   std::vector<std::string> example;
   for (const auto& [name, type, rank_is_open] : inputs) {
@@ -162,8 +168,8 @@ std::vector<Bindings> range_ends(const std::vector<TensorInfo>& inputs, const Na
                                  const NamedShapes& most, const Bindings& usual) {
   Bindings low;
   Bindings high;
-  for (const auto& [name, shape] : least) bind_shape(inputs[input_position(inputs, name)], shape, low);
-  for (const auto& [name, shape] : most) bind_shape(inputs[input_position(inputs, name)], shape, high);
+  bind_named(inputs, least, low);
+  bind_named(inputs, most, high);
   for (const auto& [symbol, value] : low.entries()) {
     if (value <= high.find(symbol).value_or(value)) continue;
     throw Error(codes::usage, "`{}` cannot be at least {} and at most {}", symbol, value, *high.find(symbol))

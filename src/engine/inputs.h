@@ -11,8 +11,8 @@
 // A model's inputs: checking them, assuming their sizes, and making them up.
 namespace cutaway {
 
-// Its position among `inputs`. Throws input-name, with the names that there are.
-size_t input_position(const std::vector<TensorInfo>& inputs, const std::string& name);
+// Its position among `inputs`; `likely` is tried first. Throws input-name, with the names that there are.
+size_t input_position(const std::vector<TensorInfo>& inputs, const std::string& name, size_t likely = 0);
 
 // The symbols' values for these arrays. Throws unless the model takes their number, types and shapes.
 Bindings bind_inputs(const std::vector<TensorInfo>& inputs, const Arrays& arrays);

@@ -26,6 +26,14 @@ Bindings bindings_inside(const Node& node, const Graph& subgraph, Bindings bindi
   return bindings;
 }
 
+std::vector<size_t> positions_among(const Values& all, const Values& some) {
+  std::map<Value, size_t> position_of;
+  for (size_t i = 0; i < all.size(); ++i) position_of[all[i]] = i;
+  std::vector<size_t> positions;
+  for (const Value value : some) positions.push_back(position_of.at(value));
+  return positions;
+}
+
 }  // namespace
 
 bool Stage::is_sized_by(const Bindings& bindings) const {
@@ -111,6 +119,7 @@ Program::Program(std::shared_ptr<const Graph> graph, WeightStore& weights) : gra
   for (const Value result : results) last_reader.erase(result);
   for (const auto& [value, stage] : last_reader) stage->dying.push_back(value);
   place_sources(results, weights);
+  positions_of_first_inputs_ = positions_among(graph_->inputs(), stages_.front().inputs);
 }
 
 void Program::place_sources(const Values& values, WeightStore& weights) {

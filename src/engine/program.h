@@ -50,6 +50,9 @@ class Program {
   // The one stage, if its outputs are the graph's. Running the program is then running one plan.
   const Stage* only_stage() const;
 
+  // Where each input of the first stage stands among the graph's.
+  const std::vector<size_t>& positions_of_first_inputs() const { return positions_of_first_inputs_; }
+
   // A value that no stage computes, but that a dynamic node reads or the graph returns.
   Array source(Value value, const Bindings& bindings) const;
 
@@ -61,6 +64,7 @@ class Program {
 
   std::shared_ptr<const Graph> graph_;
   std::list<Stage> stages_;
+  std::vector<size_t> positions_of_first_inputs_;
   std::map<Value, Array> constants_;
 };
 
