@@ -27,6 +27,11 @@ REFUSED = {
         " <num_heads = 2, kv_num_heads = 2, do_rotary = 1> (q, q, q, , , last, total, angles, angles) }",
         "shape-mismatch",
     ),
+    "more heads than can be counted": (
+        "g (float[1,2,8] q, int32[1] last, int32 total) => (y) { y = com.microsoft.GroupQueryAttention"
+        " <num_heads = 6, kv_num_heads = 9223372036854775807> (q, , , , , last, total) }",
+        "too-large",
+    ),
     "a column far away": (
         'g (int64[2] x) => (y) { y = TfIdfVectorizer <mode = "TF", min_gram_length = 1, max_gram_length = 1,'
         " max_skip_count = 0, pool_int64s = [1], ngram_counts = [0], ngram_indexes = [4000000000]> (x) }",

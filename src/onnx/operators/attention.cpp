@@ -166,11 +166,11 @@ Values group_query_attention(Call& n) {
       n.wants(3)) {
     throw n.unsupported("a soft cap, a bias, sinks, a quantised cache, or the scores as an output");
   }
-  const int64_t heads = n.integer("num_heads");
-  const int64_t key_heads = n.integer("kv_num_heads");
-  const auto part = [&](int position, int64_t first, int64_t count) {
+  const Size heads = n.integer("num_heads");
+  const Size key_heads = n.integer("kv_num_heads");
+  const auto part = [&](int position, const Size& first, const Size& count) {
     if (n.has(1)) return by_heads(n.ranked(position, 3, 3), count);
-    return slice(by_heads(n.ranked(0, 3, 3), heads + 2 * key_heads), 2, first, count);
+    return slice(by_heads(n.ranked(0, 3, 3), heads + key_heads * 2), 2, first, count);
   };
   Value q = part(0, 0, heads);
   Value k = part(1, heads, key_heads);
