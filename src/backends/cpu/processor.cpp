@@ -1,14 +1,15 @@
 #include <unistd.h>
 
-#include <cstdlib>
 #include <fstream>
 
 #include "backends/cpu/backend.h"
 #include "backends/cpu/machine.h"
 #include "backends/cpu/products/onednn.h"
+#include "backends/cpu/simd/amx.h"
 #include "backends/cpu/simd/gemm.h"
 #include "backends/cpu/simd/targets.h"
 #include "base/codes.h"
+#include "base/environment.h"
 // The targets must be chosen first.
 #include <hwy/targets.h>
 
@@ -28,9 +29,9 @@ std::string processor_name() {
 
 void obey_environment() {
   [[maybe_unused]] static const bool obeyed = [] {
-    const char* limit = std::getenv("CUTAWAY_CPU_ISA");
-    if (limit != nullptr && *limit != 0) {
+    if (const std::string limit = environment("CUTAWAY_CPU_ISA"); !limit.empty()) {
       limit_instruction_set(limit);
+      simd::forgo_amx();
       limit_onednn(limit);
     }
     return true;

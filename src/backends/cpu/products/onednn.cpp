@@ -224,6 +224,7 @@ bool onednn_has_amx() { return has_instructions(dnnl::cpu_isa::avx512_core_amx);
 
 void limit_onednn([[maybe_unused]] std::string_view instruction_set) {
 #if defined(__x86_64__)  // Elsewhere oneDNN refuses the call.
+  if (instruction_set == "avx512") dnnl::set_max_cpu_isa(dnnl::cpu_isa::avx512_core_bf16);
   if (instruction_set == "avx2") dnnl::set_max_cpu_isa(dnnl::cpu_isa::avx2);
   if (instruction_set == "baseline") dnnl::set_max_cpu_isa(dnnl::cpu_isa::sse41);
 #endif

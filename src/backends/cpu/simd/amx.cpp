@@ -9,7 +9,10 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cerrno>
 #include <cstring>
+
+#include "base/log.h"
 
 #include "base/tensor.h"
 
@@ -66,15 +69,25 @@ CUTAWAY_AMX void multiply_block(const EvenRows& left, const int8_t* right, int64
   }
 }
 
+bool ask_for_tiles() {
+  constexpr int kRequestPermission = 0x1023;
+  constexpr int kTileData = 18;
+  if (syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0) return true;
+  log_detail("the processor has AMX, but Linux refuses its use: {}", std::strerror(errno));
+  return false;
+}
+
+bool is_forgone = false;
+
 }  // namespace
 
 bool has_amx() {
-  constexpr int kRequestPermission = 0x1023;
-  constexpr int kTileData = 18;
-  if (widest_byte_panel() != kSumsStride || !__builtin_cpu_supports("amx-int8")) return false;
-  static const bool is_allowed = syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+  if (is_forgone || widest_byte_panel() != kSumsStride || !__builtin_cpu_supports("amx-int8")) return false;
+  static const bool is_allowed = ask_for_tiles();
   return is_allowed;
 }
+
+void forgo_amx() { is_forgone = true; }
 
 CUTAWAY_AMX void gather_rows(const RowTable& table, int64_t rows, const EvenRows& to) {
   const int64_t whole = table.depth / kQuad * kQuad;
@@ -119,6 +132,7 @@ CUTAWAY_AMX void multiply_by_amx(const EvenRows& left, const ByteMultiplication&
 namespace cutaway::cpu::simd {
 
 bool has_amx() { return false; }
+void forgo_amx() {}
 void gather_rows(const RowTable& /*table*/, int64_t /*rows*/, const EvenRows& /*to*/) { std::abort(); }
 void multiply_by_amx(const EvenRows& /*left*/, const ByteMultiplication& /*job*/) { std::abort(); }
 

@@ -9,7 +9,8 @@ namespace cutaway::cpu::simd {
 constexpr int64_t kAmxRows = 32;   // They are read and written so many at a time.
 constexpr int64_t kAmxDepth = 64;  // So much is read at a time, which may reach past a panel's end.
 
-bool has_amx();  // The first call asks Linux for leave to use it. False if the instruction set is capped.
+bool has_amx();    // The first call asks Linux for leave to use it. False if the instruction set is capped.
+void forgo_amx();  // Before any plan is made.
 
 struct EvenRows {
   uint8_t* data = nullptr;

@@ -1,12 +1,12 @@
 #include "backends/cuda/driver/function.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
 #include <tuple>
 
 #include "backends/cuda/driver/stream.h"
 #include "base/codes.h"
+#include "base/environment.h"
 
 namespace cutaway::cuda {
 namespace {
@@ -21,7 +21,7 @@ uint64_t volume(const std::array<uint32_t, 3>& shape) { return uint64_t{shape[0]
 // overlap only if they divide it alike. A short kernel gains more from overlap; a long one, from the cache.
 bool prefers_shared_memory(const KernelSource& source, const Target& target) {
   if (target.architecture < 90) return false;
-  if (const char* forced = std::getenv("CUTAWAY_CARVE_OUT")) return std::string_view(forced) == "all";
+  if (const std::string forced = environment("CUTAWAY_CARVE_OUT"); !forced.empty()) return forced == "all";
   return volume(source.grid) * source.threads <= uint64_t{1024} * target.multiprocessors;
 }
 
