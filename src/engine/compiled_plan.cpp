@@ -67,6 +67,14 @@ Assembly assemble(const Graph& graph, const std::vector<Work>& work, const Value
   return plan;
 }
 
+Arrays allocate_outputs(const CompiledPlan& plan, Executor& executor) {
+  Arrays outputs;
+  for (const Output& output : plan.graph.outputs()) {
+    outputs.push_back(executor.allocate(output.value.dtype(), to_ints(output.value.shape())));
+  }
+  return outputs;
+}
+
 std::optional<SourceNode> node_of_fault(const Provenance& provenance, int32_t code) {
   if (code < kFirstNodeCode || code - kFirstNodeCode >= std::ssize(provenance.nodes())) return std::nullopt;
   return provenance.nodes()[code - kFirstNodeCode];

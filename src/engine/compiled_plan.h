@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/choice.h"
+#include "runtime/executor.h"
 #include "runtime/plan.h"
 
 namespace cutaway {
@@ -33,6 +34,8 @@ struct CompiledPlan : Assembly {
   Graph graph;
   std::vector<Work> work;  // One for each layer.
 };
+
+Arrays allocate_outputs(const CompiledPlan& plan, Executor& executor);
 
 // The ONNX node behind a layer's fault code.
 std::optional<SourceNode> node_of_fault(const Provenance& provenance, int32_t code);

@@ -57,7 +57,7 @@ struct Context::State {
     Arrays operands;
     operands.reserve(stage->inputs.size());
     for (const size_t position : program().positions_of_first_inputs()) operands.push_back(inputs[position]);
-    outputs = runner.allocate_outputs(*plan);
+    outputs = allocate_outputs(*plan, executor);
     for (size_t i = 0; i < targets.size(); ++i) {
       if (is_alike(targets[i], outputs[i]) && executor.is_usable(targets[i])) outputs[i] = targets[i];
     }

@@ -1,6 +1,7 @@
 #include "engine/runner.h"
 
 #include "base/codes.h"
+#include "engine/counted_loop.h"
 #include "evaluate/binding.h"
 #include "evaluate/control_flow.h"
 #include "evaluate/evaluate.h"
@@ -53,14 +54,6 @@ struct Runner::Machine {
   Observer* observer;
 };
 
-Arrays Runner::allocate_outputs(const CompiledPlan& plan) {
-  Arrays outputs;
-  for (const Output& output : plan.graph.outputs()) {
-    outputs.push_back(executor_.allocate(output.value.dtype(), to_ints(output.value.shape())));
-  }
-  return outputs;
-}
-
 void Runner::check_faults(const Program& program) {
   const int32_t code = executor_.take_fault();
   if (code == 0) return;
@@ -78,7 +71,10 @@ Arrays Runner::drive(const Program& program, const Stage& stage, const Arrays& o
   if (const auto* branch = node.op().as<If>()) {
     results = run_if(machine, *branch, operands, bindings);
   } else if (const auto* loop = node.op().as<Loop>()) {
-    results = run_loop(machine, *loop, operands, bindings);
+    std::optional<Arrays> counted;
+    if (!observer)
+      counted = run_counted_loop(*loop, *stage.subprograms[0], operands, bindings, compiler_, executor_, latest_plans);
+    results = counted ? std::move(*counted) : run_loop(machine, *loop, operands, bindings);
   } else if (const DeviceCall* call = device_call_of(node.op()); call && executor_.stream().handle()) {
     results = launch(executor_, *call, operands);
   } else {
@@ -119,7 +115,7 @@ Arrays Runner::run(const Program& program, const Arrays& inputs, Bindings bindin
       const std::shared_ptr<const CompiledPlan> plan = latest_plans[&stage] = stage.plan_for(bindings, compiler_);
       Arrays operands = get(stage.inputs);
       for (Array& operand : operands) operand = executor_.to_device(operand);
-      const Arrays results = allocate_outputs(*plan);
+      const Arrays results = allocate_outputs(*plan, executor_);
       const std::shared_ptr<BoundPlan> bound = executor_.bind(plan, operands, results);
       observer ? observer->run(stage, *plan, *bound, bindings) : bound->run();
       put(stage.outputs, results);

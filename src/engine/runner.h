@@ -34,8 +34,6 @@ class Runner {
   // A result may share its memory with an input, a constant or another result.
   Arrays run(const Program& program, const Arrays& inputs, Bindings bindings = {}, Observer* observer = nullptr);
 
-  Arrays allocate_outputs(const CompiledPlan& plan);
-
   // Waits, and throws if a layer has met an index out of range.
   void check_faults(const Program& program);
 

@@ -56,6 +56,24 @@ CASES = {
              window = Slice(x, start, end, second)  part = ReduceSum(window, second)
              o = Add(a, part)  d = Identity(c) }>""",
     ),
+    "counted_loop": (  # It stacks what a trip began with, a constant and its own number, and passes one value on as it is.
+        "float[b,t] x",
+        """n = Size(x)  go = Less(zero, one)
+           y, same, fixed, z, halves, numbers = Loop(n, go, x, x, half) <body = step (int64 i, bool c, float[?,?] a,
+               float[?,?] kept, float old) => (bool d, float[?,?] o, float[?,?] still, float fresh, float[?,?] before,
+               float h, int64 j) {
+             sum = Add(a, kept)  more = Add(sum, old)  o = Sin(more)  still = Identity(kept)  before = Identity(a)
+             fresh = Constant <value_float = 3.0> ()  h = Identity(half)  j = Identity(i)  d = Identity(c) }>
+           all = Cast <to = 1> (numbers)  parts = Add(all, halves)  scaled = Mul(parts, fixed)
+           total = ReduceSum(same)  rest = Add(scaled, total)""",
+    ),
+    "loop_whose_values_change_places": (
+        "float[b,t] x",
+        """n = Size(x)  go = Less(zero, one)  other = Cos(x)
+           y, z, rest = Loop(n, go, x, other, x) <body = step (int64 i, bool c, float[?,?] p, float[?,?] q, float[?,?] s)
+               => (bool d, float[?,?] u, float[?,?] v, float[?,?] w) {
+             u = Identity(q)  v = Identity(p)  w = Add(s, p)  d = Identity(c) }>""",
+    ),
     "nested_ifs": (
         "float[b,t] x",
         """total = ReduceSum <keepdims = 0> (x)  big = Less(half, total)
@@ -186,8 +204,9 @@ def random_inputs(model, sizes, random):
 @pytest.mark.parametrize("name", CASES)
 def test_agrees_with_onnx_runtime(name, device):
     model = model_of(*CASES[name], "y")
-    if any("z" in node.output for node in model.graph.node):
-        model.graph.output.add(name="z")
+    for more in ("z", "rest"):
+        if any(more in node.output for node in model.graph.node):
+            model.graph.output.add(name=more)
     onnxruntime.disable_telemetry_events()
     peer = onnxruntime.InferenceSession(model.SerializeToString(), providers=["CPUExecutionProvider"])
     engine = cutaway.build(model.SerializeToString(), device=device, tuning_seconds=0)
