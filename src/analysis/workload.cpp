@@ -1,6 +1,7 @@
 #include "analysis/workload.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/codes.h"
 #include "onnx/import.h"
@@ -84,8 +85,10 @@ Workload open_workload(const std::string& path, BuildOptions options, const Inpu
   Workload workload{.engine = *engine, .notes = std::move(notes)};
   if (makes_up) {
     const std::vector<Tensor> random = engine->random_inputs(files.seed);
+    std::set<std::string> given;
+    for (const auto& [name, tensor] : tensors) given.insert(name);
     for (size_t index = 0; index < inputs.size(); ++index) {
-      if (std::ranges::count(tensors, inputs[index].name, &NamedTensors::value_type::first) > 0) continue;
+      if (given.contains(inputs[index].name)) continue;
       tensors.emplace_back(inputs[index].name, random[index]);
       workload.made_up.push_back(inputs[index].name);
     }

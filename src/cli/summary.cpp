@@ -1,6 +1,7 @@
 #include "cli/summary.h"
 
 #include <algorithm>
+#include <set>
 
 #include "ir/size_name.h"
 
@@ -57,11 +58,12 @@ Summary::Summary(const Engine& engine) {
 
 Summary::Summary(const Workload& workload) : Summary(workload.engine) {
   result.diagnostics.insert(result.diagnostics.end(), workload.notes.begin(), workload.notes.end());
+  const std::set made_up(workload.made_up.begin(), workload.made_up.end());
   Json inputs = Json::array();
   for (size_t index = 0; index < workload.inputs.size(); ++index) {
     const Tensor& tensor = workload.inputs[index];
     const TensorInfo input{workload.engine.inputs()[index].name, {tensor.dtype(), to_shape(tensor.shape())}};
-    const bool is_random = std::ranges::count(workload.made_up, input.name) > 0;
+    const bool is_random = made_up.contains(input.name);
     inputs.push_back(tensor_json(input).set("random", is_random));
     rows.push_back({"input", formatted("{}  {}{}", input.name, input.type, is_random ? "  random" : "")});
   }
