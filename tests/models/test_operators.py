@@ -56,7 +56,8 @@ CASES = {
              window = Slice(x, start, end, second)  part = ReduceSum(window, second)
              o = Add(a, part)  d = Identity(c) }>""",
     ),
-    "counted_loop": (  # It stacks what a trip began with, a constant and its own number, and passes one value on as it is.
+    # It stacks what a trip began with, a constant and its own number, and passes one value on as it is.
+    "counted_loop": (
         "float[b,t] x",
         """n = Size(x)  go = Less(zero, one)
            y, same, fixed, z, halves, numbers = Loop(n, go, x, x, half) <body = step (int64 i, bool c, float[?,?] a,
@@ -70,8 +71,8 @@ CASES = {
     "loop_whose_values_change_places": (
         "float[b,t] x",
         """n = Size(x)  go = Less(zero, one)  other = Cos(x)
-           y, z, rest = Loop(n, go, x, other, x) <body = step (int64 i, bool c, float[?,?] p, float[?,?] q, float[?,?] s)
-               => (bool d, float[?,?] u, float[?,?] v, float[?,?] w) {
+           y, z, rest = Loop(n, go, x, other, x) <body = step (int64 i, bool c, float[?,?] p, float[?,?] q,
+               float[?,?] s) => (bool d, float[?,?] u, float[?,?] v, float[?,?] w) {
              u = Identity(q)  v = Identity(p)  w = Add(s, p)  d = Identity(c) }>""",
     ),
     "nested_ifs": (
