@@ -19,14 +19,6 @@ namespace {
 
 constexpr hn::Rebind<uint8_t, decltype(kFloats)> kBytes;
 
-bool has_byte_instructions() {
-#if HWY_ARCH_X86
-  return kLanes == 16 ? __builtin_cpu_supports("avx512vnni") : kLanes == 8 && __builtin_cpu_supports("avxvnni");
-#else
-  return false;
-#endif
-}
-
 // The result, but for the last lower bound.
 template <bool kHasSecond>
 HWY_INLINE Floats rescaled(const Rescaling& job, Integers sums, Floats scale, Floats bias, int64_t at, int64_t lanes) {
@@ -233,11 +225,18 @@ void multiply_rows(const ByteMultiplication& job, std::index_sequence<kShape...>
 
 }  // namespace
 
-bool has_vnni() { return has_byte_instructions(); }
+bool has_vnni() {
+#if HWY_ARCH_X86
+  return kLanes == 16 ? __builtin_cpu_supports("avx512vnni") : kLanes == 8 && __builtin_cpu_supports("avxvnni");
+#else
+  return false;
+#endif
+}
+
 int64_t widest_byte_panel() { return kMostVectors * kLanes; }
 
 void multiply_bytes(const ByteMultiplication& job) {
-  if (has_byte_instructions()) {
+  if (has_vnni()) {
     return multiply_rows<kMayHaveVnni>(job, std::make_index_sequence<kTileRows<kMayHaveVnni> * kMostVectors>());
   }
   multiply_rows<false>(job, std::make_index_sequence<kTileRows<false> * kMostVectors>());
