@@ -1,3 +1,4 @@
+#include "backends/cpu/simd/amx.h"
 #include "backends/cpu/trial.h"
 
 namespace cutaway::cpu {
@@ -38,7 +39,9 @@ void check(const Op& op, const Ints& left, const Ints& right, const std::string&
     std::vector<Tensor> inputs;
     for (const Value in : graph.inputs()) inputs.push_back(random_tensor(u8, to_ints(in.shape()), 3, 0, 256));
     // A value that lies within f32's rounding of a half may fall to either side.
-    EXPECT_THAT(check_tactics(graph, inputs, kind == 0 ? 0 : kind == 1 ? 1e-6 : 5e-4), testing::Contains(tactic));
+    Names names = check_tactics(graph, inputs, kind == 0 ? 0 : kind == 1 ? 1e-6 : 5e-4);
+    if (simd::has_amx()) names.erase("int8 gemm on amx");
+    EXPECT_THAT(names, ElementsAre(tactic));
   }
 }
 
