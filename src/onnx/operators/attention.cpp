@@ -178,10 +178,10 @@ Values group_query_attention(Call& n) {
   const Value earlier = map(Fn::max, last - number(last, q.dim(1) - 1), 0);  // A padded prompt has none.
   const Value positions = earlier + iota(n.graph(), q.dim(1));
   if (n.flag("do_rotary")) {
-    for (Value* x : {&q, &k}) {
-      *x = rotated(*x, n.has(9) ? n.ranked(9, 2, 2) : positions, n.ranked(7, 2, 2), n.ranked(8, 2, 2),
-                   n.ranked(7, 2, 2).dim(1), n.flag("rotary_interleaved"));
-    }
+    const Value cosines = n.ranked(7, 2, 2);
+    const Value sines = n.ranked(8, 2, 2);
+    const Value at = n.has(9) ? n.ranked(9, 2, 2) : positions;
+    for (Value* x : {&q, &k}) *x = rotated(*x, at, cosines, sines, cosines.dim(1), n.flag("rotary_interleaved"));
   }
   const Size length = max(n.size(6, Sign::not_negative), n.has(3) ? n.ranked(3, 4, 4).dim(2) : 0);
   const Value keys = written_after(n.get(3), k, earlier, length);

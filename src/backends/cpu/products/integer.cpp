@@ -74,12 +74,13 @@ class IntegerGemmStep final : public CpuStep {
     return products;
   }
 
+  int64_t gathered_depth() const { return round_up(padded_depth_, simd::kAmxDepth); }
+
   // An odd number of cache lines, so that a tile's rows fall in different sets.
-  int64_t gathered_stride() const { return round_up(padded_depth_, simd::kAmxDepth) | 64; }
+  int64_t gathered_stride() const { return gathered_depth() | 64; }
 
   simd::EvenRows gathered(const Launch& launch, int thread, int64_t row) const {
-    return {gathered_.in<uint8_t>(launch, thread) + row * gathered_stride(), round_up(padded_depth_, simd::kAmxDepth),
-            gathered_stride()};
+    return {gathered_.in<uint8_t>(launch, thread) + row * gathered_stride(), gathered_depth(), gathered_stride()};
   }
 
   int64_t panel_offset(int64_t product, int64_t column) const {

@@ -79,7 +79,7 @@ simd::RowTable RowFinder::find(const void* operand, const void* padding, int64_t
   auto* patch = reinterpret_cast<std::byte*>(starts + count * segments());
   const Axis last = axes_.back();
   const int64_t pixels = pixels_;
-  const auto in_phase = [&](int64_t rows, int64_t phase) { return (rows - phase + last.spread - 1) / last.spread; };
+  const auto in_phase = [&](int64_t rows, int64_t phase) { return divide_up(rows - phase, last.spread); };
   for (int64_t row = 0, run = 0; row < count; row += run) {
     const int64_t first_x = (first + row) % last.extent;
     run = std::min(count - row, last.extent - first_x);

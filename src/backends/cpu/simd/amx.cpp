@@ -13,7 +13,6 @@
 #include <cstring>
 
 #include "base/log.h"
-
 #include "base/tensor.h"
 
 #define CUTAWAY_AMX __attribute__((target("amx-tile,amx-int8,avx512bw,bmi2")))

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/simd/gemm.h"
 #include "backends/cpu/simd/targets.h"
+#include "base/tensor.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/dots.cpp"
@@ -65,7 +66,7 @@ void multiply_by_dots(const Multiplication& job) {
   static constexpr std::array kKernels{take_dots<1>, take_dots<2>, take_dots<kMostColumns>};
   const Finish& finish = job.finish;
   const int64_t columns = job.columns;
-  const int64_t parts = (columns + kMostColumns - 1) / kMostColumns;
+  const int64_t parts = divide_up(columns, kMostColumns);
   const float low = finish.clamps ? finish.low : -kInfinity;
   for (int64_t row = 0; row < job.rows; row += kRows) {
     float dots[kRows][kLanes];
